@@ -10,6 +10,7 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/plan"
 )
 
@@ -19,7 +20,7 @@ func lowerBatch(loaded *work.Space) program.Batch {
 	r := reconcile.Batch(w)
 	countLate, counts := reconcile.Counts(w)
 	write := slices.Concat(r.Complete, tag.Steps(w), merge.FindMarkers(w, false), merge.KeepDropped(w),
-		merge.Store(w), countLate, []ir.Step{w.EnterCounted(append(counts, merge.Versions(w))...)})
+		merge.Store(w), countLate, []ir.Step{w.EnterCounted(schema.Events, append(counts, merge.Versions(w))...)})
 	b := program.Batch{
 		Input:    loaded.In,
 		Cursor:   read.Cursor(loaded),

@@ -80,7 +80,10 @@ func (c commands) CheckEngine(engine ir.Capabilities) error {
 			WithHint("write table or schema.table")
 	}
 	w := c.batchSpace(engine, program.Options{})
-	needed := max(len(w.Tagged.Columns), len(w.Losers.Columns))
+	needed := len(w.Tagged.Columns)
+	if w.Losers != nil {
+		needed = max(needed, len(w.Losers.Columns))
+	}
 	if engine.MostColumns == 0 || needed <= engine.MostColumns {
 		return nil
 	}

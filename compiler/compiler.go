@@ -8,6 +8,7 @@
 //	read        reads a source table
 //	reconcile   checks the batch, and gathers the stored events around it
 //	tag         matches each event with its neighbours, and forms the versions
+//	join        stands for those three in a joined flow
 //	merge       writes aux, the target and the change log
 //	aggregate   keeps the aggregates in step
 //	work        the work tables through which those phases hand events on
@@ -15,7 +16,7 @@
 //	maintain    migrate, undo, forget and the other commands, made of the same phases
 //	audit       the queries behind explain and show --known-at
 //
-// batch.go puts the phases of a batch in order.
+// batch.go puts the phases of a batch in order, and join.go those of a joined flow.
 //
 // The spec must list its columns, since no database or input is consulted.
 // The package imports no driver, and builds without cgo.

@@ -21,9 +21,13 @@ func script(w *work.Space, section program.Section) ir.Program {
 	switch section {
 	case program.Setup:
 		p.Notes = []string{"This part runs once, and makes the tables that are missing."}
-		return p
 	case program.EachBatch:
 		p.Before = setup.BeforeBatch(w)
+	}
+	if w.Flow.IsJoined() {
+		return joinScript(w, p, section)
+	} else if section == program.Setup {
+		return p
 	}
 	b := lowerBatch(w)
 	p.ByAddress = w.Plan.Locate == plan.ByAddress

@@ -19,6 +19,7 @@ type Plan struct {
 	DeletesLast bool  // a split snapshot takes each slice twice: all its upserts first, and then its deletes
 
 	Source      Source
+	Join        Join // of a joined flow, which has no Source, Reconcile, Tag or MergeAux
 	Reconcile   Reconcile
 	Tag         Tag
 	MergeAux    MergeAux
@@ -68,6 +69,24 @@ type Tag struct {
 	Plain    Strategy // Pairs, with the gather Around; otherwise empty
 	Windows  Strategy // AcrossKeys, with the gather ByEnd; empty if each key has its own
 	Times    Strategy // of Runs: Sequence, Clock, CappedClock or SnapshotClock
+}
+
+// Join works out a joined flow's rows from the targets of other flows.
+type Join struct {
+	Inputs []Input // from, and then each join; empty for any other flow
+	// Trace finds the keys that can have changed, Match computes their rows, and Compare keeps those that differ.
+	Trace, Match, Compare Stage
+	FirstBatch            Strategy // Build, if run writes a flow's first batch without comparing; otherwise empty
+}
+
+// Input is a flow that a joined one reads. That of from has only Flow.
+type Input struct {
+	Name, Flow string
+	Match      Strategy // ThroughTime, AsOf or CurrentRow
+	Trace      Strategy // ByColumn, ByScan or Rebuild
+	Via        int      // the input in which the rows that lead to a changed key are looked for
+	Columns    []string // under ByColumn, by which
+	Indexes    []string // those of them that need an index, on an engine that has any
 }
 
 // MergeAux stores the events that the target does not show.

@@ -24,16 +24,11 @@ func (p Plan) String() string {
 		page.lines("rule", "a split snapshot deletes nothing until the rows of all its slices are in")
 	}
 
-	r := p.Reconcile
-	page.stage("reconcile: check the batch, and put it beside the stored events that it can affect", r.Stage,
-		choice{"input", r.Input}, choice{"keys", r.Keys}, choice{"bad rows", r.BadRows}, choice{"filter", r.Filter},
-		choice{"gather", r.Gather}, choice{"at first", r.FirstBatch}, choice{"long keys", r.LongKeys},
-		choice{"in order", r.InOrder}, choice{"ties", r.Ties})
-	page.stage("tag: work out where each event belongs, and keep only those that move or change", p.Tag.Stage,
-		choice{"strategy", p.Tag.Strategy}, choice{"plain", p.Tag.Plain}, choice{"windows", p.Tag.Windows},
-		choice{"times", p.Tag.Times})
-	page.stage("merge-aux: keep the events that the target does not show", p.MergeAux.Stage,
-		choice{"strategy", p.MergeAux.Strategy})
+	if len(p.Join.Inputs) > 0 {
+		page.join(p.Join)
+	} else {
+		page.events(p)
+	}
 	page.stage("merge-target: write the rows that differ, and no others", p.MergeTarget.Stage,
 		choice{"strategy", p.MergeTarget.Strategy})
 	if len(p.Log.Writes) > 0 {
@@ -48,6 +43,29 @@ func (p Plan) String() string {
 		page.stage("fold: apply them to "+a.Name, a.Fold, choices...)
 	}
 	return page.String()
+}
+
+func (p *page) events(plan Plan) {
+	r, t := plan.Reconcile, plan.Tag
+	p.stage("reconcile: check the batch, and put it beside the stored events that it can affect", r.Stage,
+		choice{"input", r.Input}, choice{"keys", r.Keys}, choice{"bad rows", r.BadRows}, choice{"filter", r.Filter},
+		choice{"gather", r.Gather}, choice{"at first", r.FirstBatch}, choice{"long keys", r.LongKeys},
+		choice{"in order", r.InOrder}, choice{"ties", r.Ties})
+	p.stage("tag: work out where each event belongs, and keep only those that move or change", t.Stage,
+		choice{"strategy", t.Strategy}, choice{"plain", t.Plain}, choice{"windows", t.Windows}, choice{"times", t.Times})
+	p.stage("merge-aux: keep the events that the target does not show", plan.MergeAux.Stage,
+		choice{"strategy", plan.MergeAux.Strategy})
+}
+
+func (p *page) join(j Join) {
+	var traces, matches []choice
+	for _, in := range j.Inputs {
+		name := render.Printable(in.Name, "")
+		traces, matches = append(traces, choice{name, in.Trace}), append(matches, choice{name, in.Match})
+	}
+	p.stage("trace: find the keys whose rows can have changed, from what each input has recorded", j.Trace, traces...)
+	p.stage("join: work out the rows of those keys", j.Match, matches...)
+	p.stage("compare: keep only the rows that differ from the stored ones", j.Compare, choice{"at first", j.FirstBatch})
 }
 
 type choice struct {

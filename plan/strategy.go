@@ -48,6 +48,14 @@ const (
 	CappedClock   Strategy = "capped clock"
 	SnapshotClock Strategy = "snapshot clock"
 
+	ByColumn    Strategy = "by column"
+	ByScan      Strategy = "by scan"
+	Rebuild     Strategy = "rebuild"
+	ThroughTime Strategy = "through time"
+	AsOf        Strategy = "as of"
+	CurrentRow  Strategy = "current row"
+	Build       Strategy = "build"
+
 	KeepAll     Strategy = "keep all"
 	KeepLatest  Strategy = "keep latest"
 	Versions    Strategy = "versions"
@@ -109,6 +117,14 @@ var explanations = map[Strategy]string{
 		"a row that a connector read again is no later than its key's next change",
 	SnapshotClock: "a version starts at its row's time, or at its snapshot's version if that time is no later " +
 		"than the key's last change, or far ahead",
+
+	ByColumn:    "look up the rows that had a changed key at a time when it changed",
+	ByScan:      "on is an expression, so read all rows of from to find those that had a changed key",
+	Rebuild:     "on is an expression over another join, so any change takes all keys",
+	ThroughTime: "a row is cut wherever this input changes, and each piece takes the version of its time",
+	AsOf:        "a row takes the version that held at its own time",
+	CurrentRow:  "a row takes this input's current row",
+	Build:       "run writes a flow's first batch straight to the target",
 
 	KeepAll:     "store the deletes, and the upserts that are no row of the target: a late event may need them",
 	KeepLatest:  "store a delete while it is its key's latest event, and drop all earlier events",

@@ -9,6 +9,7 @@
 package mysql
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -151,6 +152,27 @@ func (d dialect) Create(table *ir.Table, name string, definitions []string) []st
 		return []string{"CREATE TEMPORARY TABLE " + body}
 	}
 	return []string{"CREATE TABLE IF NOT EXISTS " + body}
+}
+
+func (d dialect) AddIndex(s ir.AddIndex) []string {
+	entry := d.Quote(s.Column)
+	if c, _ := s.Table.Column(s.Column); c.Type.Kind == value.Text {
+		const most = ir.IndexedChars
+		entry += fmt.Sprintf("(%d)", min(most, cmp.Or(c.Type.Length, most), cmp.Or(c.Share, most)))
+	}
+	return d.byIndex(s, "DO 0", "CREATE INDEX "+d.Quote(s.Name)+" ON "+emit.TableName(d, s.Table)+" ("+entry+")")
+}
+
+func (d dialect) DropIndex(s ir.DropIndex) []string {
+	return d.byIndex(ir.AddIndex(s), "DROP INDEX "+d.Quote(s.Name)+" ON "+emit.TableName(d, s.Table), "DO 0")
+}
+
+// byIndex runs one statement if an index exists and another if not, since MySQL has no IF EXISTS for those.
+func (d dialect) byIndex(s ir.AddIndex, then, otherwise string) []string {
+	found := "SELECT 1 FROM `information_schema`.`statistics` WHERE " + emit.Expression(d, s.Table.Listed()) +
+		" AND index_name = " + d.quoteText(s.Name)
+	choice := emit.Function("IF", "EXISTS "+emit.Block(found), d.quoteText(then), d.quoteText(otherwise))
+	return []string{"SET @scd2c_index = " + choice, "PREPARE scd2c_index FROM @scd2c_index", "EXECUTE scd2c_index"}
 }
 
 // Clear would commit without TEMPORARY.

@@ -150,6 +150,22 @@ func (d dialect) Create(table *ir.Table, name string, definitions []string) []st
 	return create
 }
 
+// AddIndex looks first, since IF NOT EXISTS would wait for the table's writers, and only its owner may say it.
+func (d dialect) AddIndex(s ir.AddIndex) []string {
+	column, _ := s.Table.Column(s.Column)
+	entry := emit.Expression(d, ir.IndexEntry(ir.Col(column.Name, column.Type)))
+	create := "CREATE INDEX " + d.Quote(s.Name) + " ON " + emit.TableName(d, s.Table) + " ((" + entry + "))"
+	return []string{block("BEGIN IF to_regclass(" + quoteText(d.index(s)) + ") IS NULL THEN " + create + "; END IF; END")}
+}
+
+func (d dialect) DropIndex(s ir.DropIndex) []string {
+	return []string{"DROP INDEX IF EXISTS " + d.index(ir.AddIndex(s))}
+}
+
+func (d dialect) index(s ir.AddIndex) string {
+	return emit.TableName(d, &ir.Table{Schema: s.Table.Schema, Name: s.Name})
+}
+
 func (dialect) Like(name string) string { return "LIKE " + name }
 
 func (dialect) Clear(names []string) []string {

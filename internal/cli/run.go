@@ -172,6 +172,8 @@ func (a *app) report(s runner.Summary) {
 		a.say("%s: skipped, already applied", name)
 	case s.Outcome == runner.Skipped:
 		a.say("%s: skipped, already applied as batch %d", name, s.Batch)
+	case s.Batch == 0 && s.Joined:
+		a.say("%s: nothing new", name)
 	case s.Batch == 0:
 		a.say("%s: 0 events read, nothing to apply", name)
 	case s.Outcome == runner.Tried:
@@ -191,6 +193,9 @@ func (a *app) report(s runner.Summary) {
 
 func counts(s runner.Summary) string {
 	events := fmt.Sprintf("%s read, %d late, %d repeated", render.Counted(s.Events, "event"), s.Late, s.Repeated)
+	if s.Joined {
+		events = render.Counted(s.Events, "row") + " joined"
+	}
 	for _, rare := range []struct {
 		n    int64
 		what string

@@ -76,7 +76,7 @@ var timelineMarks = map[string]string{
 func (a *app) explainCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "explain SPEC --key V[,V]",
-		Short:   "List a key's events, each with its batch, its source and what it did",
+		Short:   "List a key's events and what each did; for a joined flow, the versions behind its rows",
 		Example: examples("explain flow.yaml --key 7"),
 	}
 	flags := command.Flags()
@@ -94,6 +94,17 @@ func (a *app) explainCommand() *cobra.Command {
 		switch {
 		case err != nil || *printSQL:
 			return a.noFlowYet(a.write(x.SQL, err))
+		case x.Lineage != nil && len(x.Lineage.Rows) > 0:
+			rows := render.New(*format, a.stdout, x.Lineage.Columns)
+			for _, row := range x.Lineage.Rows {
+				if err := rows.Add(row); err != nil {
+					return err
+				}
+			}
+			return rows.Close()
+		case x.Lineage != nil:
+			a.note("the flow has no row for " + x.Key)
+			return nil
 		case len(x.Events) == 0:
 			a.note("the flow has no event for " + x.Key)
 			return nil

@@ -82,6 +82,9 @@ func (a *app) sayStatus(s inspect.Status) {
 	if s.Waiting != nil {
 		line("waiting", "%s", inspect.DescribeWaiting(*s.Waiting))
 	}
+	if s.Behind != nil {
+		line("behind", "%s", inspect.DescribeWaiting(*s.Behind))
+	}
 	if s.SourceError != "" {
 		line("source", "cannot be read: %s", strings.ReplaceAll(s.SourceError, "\n", "; "))
 	}
@@ -99,6 +102,9 @@ func (a *app) sayStatus(s inspect.Status) {
 	}
 	if s.Position != "" {
 		line("position", "%s", s.Position)
+	}
+	if len(s.JoinedBy) > 0 {
+		line("joined by", "%s", strings.Join(s.JoinedBy, ", "))
 	}
 	for _, aggregate := range s.Aggregates {
 		line("aggregate", "%s: %s, %d waiting to be emitted", aggregate.Name, render.Counted(aggregate.Groups, "group"),

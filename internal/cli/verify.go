@@ -69,6 +69,10 @@ func (a *app) verify(ctx context.Context, files []string, flags verifyFlags) (er
 	}
 	found := diag.Difference.Errorf("%d of %d checks found a difference", len(verdict.Findings), verdict.Checks)
 	switch {
+	case len(verdict.Behind) > 0:
+		return found.WithHint("the flow is behind %s; scd2c run brings it up to date", verdict.Behind[0].Target)
+	case a.config.Spec.IsJoined():
+		return found.WithHint("a table was edited; scd2c reset and then run make a joined flow anew")
 	case verdict.Outdated:
 		return found.WithHint("an earlier scd2c computed this history, by a rule that has been corrected; " +
 			"scd2c migrate shows what that changes")

@@ -9,6 +9,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/sql/emit"
+	"github.com/scd2c/scd2c/internal/sql/staged"
 )
 
 // This file joins a Conn to package staged. On an engine with transactions its methods do nothing.
@@ -64,6 +65,16 @@ func (c *Conn) Unfinished(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	return c.staged.Unfinished(ctx)
+}
+
+// UnfinishedOf is Unfinished for the flow with another lock.
+func (c *Conn) UnfinishedOf(ctx context.Context, lock *ir.Table) (bool, error) {
+	if c.staged == nil {
+		return false, nil
+	}
+	other := staged.New(direct{c})
+	other.Beside(lock)
+	return other.Unfinished(ctx)
 }
 
 // SharesTables reports whether the tables of a flow without batches may be in use by another writer,

@@ -50,6 +50,8 @@ type Limits struct {
 	Interval  time.Duration // the longest that a record waits for its batch; also the pause between polls
 	Follow    bool          // wait for more instead of ending with what is there
 	FromStart bool          // read from the earliest that the source still has
+	// Wake, if set, has a value once a flow that this one reads has had a batch.
+	Wake <-chan struct{}
 	// Warn, if set, is told of input that waits, and of failures that a followed source keeps retrying.
 	Warn func(message string)
 }

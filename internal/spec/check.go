@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"os"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -15,6 +16,9 @@ type checker struct {
 	known *Known // nil while parsing
 	flow  flow.Flow
 
+	specs  map[string]*Spec // those that a joined flow names, by their texts
+	inputs []input
+
 	top, source       *node
 	readDerived       []string // the derived columns that later entries of derive read
 	readsTarget       bool     // the expressions are an aggregate's, which sees only the stored columns
@@ -27,6 +31,30 @@ func (c *checker) checkFlow(root *node) {
 	f := &c.flow
 	f.SpecPath = c.path
 	f.Target = c.tableName(c.require(c.top, "target", "name the table to keep, as in target: dim_customer"), false)
+	for _, item := range c.list(c.top.get("after")) {
+		path := c.filePath(item)
+		if _, err := os.Stat(path); err != nil && path != "" {
+			c.fail(item, codeUpstream, "name a spec, by its path from this one's folder",
+				"after names %s, which is no file", quote(item.text))
+		}
+		f.After = append(f.After, path)
+	}
+	if c.top.has("from") {
+		c.checkJoin()
+	} else {
+		c.forbid(true, c.top, "applies only to a joined flow",
+			"name the flow to start from, as in from: customers.yaml; derive computes the columns of any other",
+			joinKeys...)
+		c.checkEvents()
+	}
+	c.checkOutput()
+	c.checkAggregates()
+	c.checkSinks()
+	c.checkDerivedSecrets()
+}
+
+func (c *checker) checkEvents() {
+	f := &c.flow
 	f.SCD = 2
 	if c.choice(c.top.get("scd"), "1", "2") == "1" {
 		f.SCD = 1
@@ -56,10 +84,6 @@ func (c *checker) checkFlow(root *node) {
 	f.TruncateWhen = c.condition(c.top.get("truncate_when"))
 	f.SkipWhen = c.condition(c.top.get("skip_when"))
 	f.Where = c.condition(c.top.get("where"))
-	c.checkOutput()
-	c.checkAggregates()
-	c.checkSinks()
-	c.checkDerivedSecrets()
 }
 
 func (c *checker) checkColumns() {

@@ -14,8 +14,13 @@ var (
 		"target", "keys", "sequence_by", "scd", "columns", "derive", "secret", "except", "store", "track",
 		"track_except", "delete_when", "truncate_when", "skip_when", "where", "valid_time", "ignore_null_updates",
 		"on_tie", "on_delete_tie", "on_bad_row", "on_new_column", "keep_undo", "vars",
-		"output", "source", "aggregates", "sinks",
+		"output", "source", "aggregates", "sinks", "from", "join", "select", "first", "latest", "previous", "after",
 	}
+	// Of those, a joined flow has only these.
+	joinKeys   = []string{"from", "join", "select", "first", "latest", "previous"}
+	sharedKeys = []string{"target", "where", "vars", "output", "aggregates", "sinks", "after"}
+
+	inputKeys  = []string{"flow", "on", "at", "missing"}
 	columnKeys = []string{"type", "from", "default", "values"}
 	outputKeys = []string{"start", "end", "open_end", "current", "surrogate_key", "deleted", "view"}
 	sourceKeys = []string{
@@ -81,7 +86,7 @@ func (r *report) unknownKey(in, key *node, keys []string) (meant string) {
 		hint, meant = "it belongs under source", ""
 	case in.label == "" && slices.Contains(outputKeys, name):
 		hint, meant = "it belongs under output", ""
-	case in.label != "" && slices.Contains(flowKeys, name):
+	case in.label != "" && slices.Contains(flowKeys, name) && name != "from":
 		hint, meant = "it belongs at the top level, without indentation", ""
 	case meant != "":
 		hint = "did you mean " + quote(meant) + "?"

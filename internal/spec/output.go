@@ -47,7 +47,8 @@ func (c *checker) checkOutput() {
 		}
 	}
 	isDouble := func(field flow.Expression) bool { return field.Expr.Type.Kind == value.Double }
-	c.forbid(slices.ContainsFunc(c.flow.Sequence, isDouble), section,
+	joinsByDouble := c.flow.IsJoined() && c.flow.Join.Time.Kind == value.Double
+	c.forbid(joinsByDouble || slices.ContainsFunc(c.flow.Sequence, isDouble), section,
 		"cannot be made from a double, which engines spell differently",
 		"declare the sequence as an integer or a decimal", "surrogate_key")
 }
@@ -72,7 +73,7 @@ func (c *checker) openEnd(n *node) string {
 	f, text := &c.flow, c.text(n)
 	unknownTime := c.top.has("valid_time") && f.ValidTime == ""
 	unknownOrder := len(f.Sequence) == 0 && !f.Snapshots() && (!f.Envelope || c.top.has("sequence_by"))
-	if text == "" || unknownTime || unknownOrder || f.IntervalType().Kind == 0 {
+	if text == "" || unknownTime || unknownOrder && !f.IsJoined() || f.IntervalType().Kind == 0 {
 		return ""
 	}
 	t := f.IntervalType()

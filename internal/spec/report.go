@@ -20,6 +20,9 @@ const (
 	codeNoColumns     = "no-columns"
 	codeSecret        = "secret"
 	codeVariable      = "variable"
+	codeUpstream      = "upstream"
+	codeCycle         = "cycle"
+	codeFansOut       = "fans-out"
 )
 
 // report collects the mistakes in one spec.

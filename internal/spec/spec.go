@@ -22,8 +22,11 @@ type Spec struct {
 	Settings flow.Settings
 	Keys     []string
 
-	root    *node
-	partial flow.Meaning // as far as it is known
+	root     *node
+	partial  flow.Meaning     // as far as it is known
+	complete bool             // that is all of it, whatever the database and the input hold
+	upstream map[string]*Spec // those that it joins, by their texts
+	vars     Vars
 }
 
 // Known is what the database or the input says about a flow.
@@ -32,17 +35,22 @@ type Known struct {
 	Columns []value.Column
 	// Version is the type of snapshots' versions, used unless the spec gives one.
 	Version value.Type
+	// Upstream stands in for the specs that a joined flow names.
+	Upstream flow.Upstream
 }
 
 // Resolve completes the spec into a flow.
 func (s *Spec) Resolve(known Known) (*flow.Flow, error) {
-	c := &checker{report: report{path: s.Settings.SpecPath}, known: &known}
+	c := &checker{report: report{path: s.Settings.SpecPath}, known: &known, specs: s.upstream}
 	c.checkFlow(s.root)
 	if len(c.errors) > 0 {
 		return nil, c.errors.Sorted()
 	}
 	return &c.flow, nil
 }
+
+// Vars are the values that the spec was given.
+func (s *Spec) Vars() Vars { return s.vars }
 
 // Partial is the flow's meaning, as far as it is known without the types of its columns.
 func (s *Spec) Partial() flow.Meaning { return s.partial }
@@ -56,8 +64,8 @@ func (s *Spec) Tables() []flow.TableName {
 	return tables
 }
 
-// HasColumns reports whether the spec lists its columns.
-func (s *Spec) HasColumns() bool { return s.root.has("columns") }
+// HasColumns reports whether the spec lists its columns, or all those that it joins say what theirs are.
+func (s *Spec) HasColumns() bool { return s.root.has("columns") || s.IsJoined() && s.complete }
 
 // Secrets lists the columns under secret.
 func (s *Spec) Secrets() []string { return s.namesIn("secret") }
@@ -158,19 +166,40 @@ func readFile(path string) ([]byte, error) {
 // Parse reads a spec. path is shown in messages, and paths in the spec are relative to its folder.
 func Parse(path string, text []byte) (*Spec, error) { return Vars(nil).Parse(path, text) }
 
-// Parse is the function of that name, with these values. The spec must declare each of them.
+// Parse is the function of that name, with these values. The spec, or one that it joins, must declare each of them.
 func (v Vars) Parse(path string, text []byte) (*Spec, error) {
+	s, mistakes := newLoader(v).parse(path, text)
+	if mistakes != nil {
+		return nil, mistakes
+	}
+	return s, nil
+}
+
+func newLoader(v Vars) *loader { return &loader{vars: v, loaded: map[string]*Spec{}} }
+
+func (l *loader) parse(path string, text []byte) (*Spec, diag.List) {
 	c := &checker{report: report{path: path}}
 	root := c.readYAML(text)
 	if root != nil {
-		filled := substitution{report: &c.report, vars: c.readVars(root, v)}
+		l.chain, l.declared = append(l.chain, path), append(l.declared, declaredVars(root)...)
+		filled := substitution{report: &c.report, vars: c.readVars(root, l.vars)}
 		root = filled.apply(root, "")
+		c.specs = l.loadUpstream(c, root)
+		l.chain = l.chain[:len(l.chain)-1]
+		if len(l.chain) == 0 {
+			c.refuseUndeclared(root, l.vars, l.declared)
+		}
 		c.checkFlow(root)
 	}
 	if len(c.errors) > 0 {
 		return nil, c.errors.Sorted()
 	}
-	s := &Spec{Target: c.flow.Target, Settings: c.flow.Settings, root: root, partial: c.flow.Meaning}
-	s.Keys = s.namesIn("keys")
+	s := &Spec{Target: c.flow.Target, Settings: c.flow.Settings, root: root, partial: c.flow.Meaning, upstream: c.specs}
+	s.Keys, s.vars = s.namesIn("keys"), l.vars
+	if s.IsJoined() {
+		s.Keys = c.flow.Keys
+	}
+	versionIsOpen := c.flow.Source.Snapshots && s.VersionType().Kind == 0 && !s.HasVersionColumn()
+	s.complete = !c.columnsIncomplete && !versionIsOpen
 	return s, nil
 }

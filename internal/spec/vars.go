@@ -16,7 +16,8 @@ type Vars map[string]string
 
 const varPrefix = "SCD2C_VAR_"
 
-// Among gives each of several specs, by path, the values that it declares. A value that none declares is an error.
+// Among gives each of several specs, by path, the values that it declares, or that one which it joins does.
+// A value that none declares is an error.
 func (v Vars) Among(texts map[string]string) (map[string]Vars, error) {
 	if len(v) == 0 {
 		return nil, nil
@@ -24,8 +25,9 @@ func (v Vars) Among(texts map[string]string) (map[string]Vars, error) {
 	shares := map[string]Vars{}
 	var all []string
 	for _, path := range slices.Sorted(maps.Keys(texts)) {
-		var r report // a mistake shows when the spec is parsed
-		declared := declaredVars(r.readYAML([]byte(texts[path])))
+		l := newLoader(v)
+		_, _ = l.parse(path, []byte(texts[path])) // a mistake shows when the spec is parsed with its share
+		declared := l.declared
 		all, shares[path] = append(all, declared...), maps.Clone(v)
 		maps.DeleteFunc(shares[path], func(name, _ string) bool { return indexFold(declared, name) < 0 })
 	}
@@ -62,15 +64,12 @@ type variable struct {
 
 // readVars returns the spec's variables by their names in lower case.
 func (c *checker) readVars(root *node, given Vars) map[string]variable {
-	declared, section := declaredVars(root), root.get("vars")
+	section := root.get("vars")
 	chosen := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if _, twice := chosen[strings.ToLower(name)]; twice {
 			c.fail(root.keyOf("vars"), codeDuplicate, "names match without regard to case; give it once",
 				"the variable %s is given twice", quote(name))
-		} else if indexFold(declared, name) < 0 {
-			c.fail(root.keyOf("vars"), codeVariable, varHint(name, declared),
-				"a value is given for the variable %s, which the spec does not declare", quote(name))
 		}
 		chosen[strings.ToLower(name)] = given[name]
 	}
@@ -85,6 +84,15 @@ func (c *checker) readVars(root *node, given Vars) map[string]variable {
 		}
 	}
 	return vars
+}
+
+func (c *checker) refuseUndeclared(root *node, given Vars, declared []string) {
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if indexFold(declared, name) < 0 {
+			c.fail(root.keyOf("vars"), codeVariable, varHint(name, declared),
+				"a value is given for the variable %s, which the spec does not declare", quote(name))
+		}
+	}
 }
 
 func (c *checker) readVar(e entry, chosen map[string]string) variable {

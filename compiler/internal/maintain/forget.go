@@ -57,16 +57,21 @@ func (c Commands) Forget(stored *flow.Meaning, e program.Erasure) ir.Program {
 	for _, key := range keys {
 		steps = append(steps, eraseShared(w, contents, key)...)
 	}
-	positions := w.Meta.Positions
-	unfinished := ir.InsertInto(positions, nil, ir.Set(schema.PositionSource, ir.Str(schema.UnfinishedErasure)),
-		ir.Set(schema.PositionText, work.Batch.AsText()))
-	steps = append(steps, ir.Ledger.Step(w.Meta.EndErasure(), "note that copies of the rows are still to be cleared"),
-		ir.Ledger.Step(unfinished, ""))
-	before := []ir.Step{setup.ExpectMeaning(w, stored), setup.Create(w.Meta.Forgotten), setup.Create(positions)}
+	steps = append(steps, beginErasure(w)...)
+	before := []ir.Step{setup.ExpectMeaning(w, stored), setup.Create(w.Meta.Forgotten), setup.Create(w.Meta.Positions)}
 	before = append(before, setup.Added(w)...)
 	p := w.Program("Erase keys from "+w.Flow.Target.String(), before, append(steps, emitWaiting(w)...))
 	p.After = dropAll(unused)
 	return p
+}
+
+func beginErasure(w *work.Space) []ir.Step {
+	unfinished := ir.InsertInto(w.Meta.Positions, nil, ir.Set(schema.PositionSource, ir.Str(schema.UnfinishedErasure)),
+		ir.Set(schema.PositionText, work.Batch.AsText()))
+	return []ir.Step{
+		ir.Ledger.Step(w.Meta.EndErasure(), "note that copies of the rows are still to be cleared"),
+		ir.Ledger.Step(unfinished, ""),
+	}
 }
 
 // existing gives the declarations of the tables that exist and are in use, and the tables that exist and are not.

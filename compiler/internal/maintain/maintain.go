@@ -1,7 +1,8 @@
 // Package maintain lowers the commands that check or change a live flow. Its layout goes in, and a program
 // comes out, which reuses the phases of a batch.
 //
-// Each command but reset has the file of its name; undo.go also trims the undo records. A migration has several:
+// Each command but reset has the file of its name; undo.go also trims the undo records, and join.go has what they
+// do otherwise for a joined flow, or for one that is joined. A migration has several:
 //
 //	migrate.go          the order of its steps, the tables that come and go, and calling it off
 //	migrate_checks.go   what the stored rows rule out

@@ -33,6 +33,9 @@ func (c Commands) Migration(m schema.Migration) Migration {
 
 // recomputes reports whether stored events now form other runs or inherit other values.
 func (m Migration) recomputes() bool {
+	if m.Next.Flow.IsJoined() {
+		return m.rejoins()
+	}
 	for i, old := range m.Old.Flow.Columns {
 		next := m.Next.Flow.Columns[i]
 		unites := next.Tracked && old.Type.Kind == value.Text && next.Type.Kind != value.Text // as 1.5 and 1.50
@@ -122,7 +125,7 @@ func (m Migration) rewrite(catalog program.Catalog) []ir.Step {
 	if m.ChangesTies() { // an undo would settle the old ties by the new rule
 		steps = append(steps, limitUndo(next, schema.TieRule, work.Batch, work.Batch)...)
 	}
-	steps = slices.Concat(steps, m.rewriteOutput(), m.recompute())
+	steps = slices.Concat(steps, m.rewriteOutput(), m.recompute(), m.record())
 	for _, a := range next.Aggregates {
 		if m.Rebuilds(a.Name) {
 			disputed := next.RefuseDisputed(next.Target, next.IsCurrent(), next.AggregateExpressions(a.Name)...)
@@ -164,18 +167,25 @@ func (m Migration) recompute() (steps []ir.Step) {
 	if !m.recomputes() {
 		return nil
 	}
+	write := slices.Concat(merge.Steps(next), merge.LogChanges(next), []ir.Step{next.Tally(merge.Versions(next))})
+	if next.Flow.IsJoined() {
+		return append(m.rejoin(), write...)
+	}
 	if next.FiltersLate() && m.Old.Flow.Where.Text != next.Flow.Where.Text {
 		steps = slices.Concat(next.RefuseDisputed(next.Target, ir.True, next.Filter),
 			next.RefuseDisputed(next.Aux, ir.True, next.Filter))
 	}
-	return slices.Concat(steps, reconcile.All(next), tag.Steps(next), merge.FindMarkers(next, false),
-		merge.Steps(next), merge.LogChanges(next), []ir.Step{next.Tally(merge.Versions(next))}, m.deleteFiltered())
+	return slices.Concat(steps, reconcile.All(next), tag.Steps(next), merge.FindMarkers(next, false), write,
+		m.deleteFiltered())
 }
 
 // CallOff gives the tables their old form back, while the old meaning is still the stored one.
 func (m Migration) CallOff(catalog program.Catalog, typeOf TypeOf) ir.Program {
 	back := Migration{Migration: m.Reversed(), From: m.To, To: m.From}
 	var transaction []ir.Step
+	if m.Old.Inputs != nil { // a column that was made anew has lost its values
+		transaction = []ir.Step{ir.Ledger.Step(ir.Delete{From: m.Old.Inputs}, "have the next batch take all keys")}
+	}
 	for _, a := range m.Old.Aggregates {
 		if slices.Contains(m.remade(), a.Table) {
 			transaction = append(transaction, aggregate.Rebuild(m.From, a.Name)...)
@@ -193,8 +203,9 @@ func (m Migration) Removed() []*ir.Table {
 	return slices.Concat(m.remade(), m.obsolete(), m.DroppedView())
 }
 
-// remade lists the tables of the aggregates that change.
-func (m Migration) remade() (tables []*ir.Table) {
+// remade lists the tables that are made anew, such as those of the aggregates that change.
+func (m Migration) remade() []*ir.Table {
+	tables := m.outgrownRecord()
 	for _, a := range m.Old.Aggregates {
 		if m.Next.Aggregate(a.Name) != nil && m.Rebuilds(a.Name) {
 			tables = append(tables, a.Tables()...)
@@ -214,7 +225,8 @@ func (m Migration) obsolete() []*ir.Table {
 
 // reshape gives the tables the new form, and loses nothing that the old meaning could not make again.
 func (m Migration) reshape(catalog program.Catalog, typeOf TypeOf) []ir.Step {
-	steps := append(dropAll(m.remade()), m.alter(catalog, typeOf)...)
+	remade := slices.DeleteFunc(m.remade(), func(t *ir.Table) bool { return t == m.Old.Touched && len(catalog(t)) == 0 })
+	steps := slices.Concat(dropAll(remade), m.dropJoinIndexes(catalog), m.alter(catalog, typeOf))
 	for _, t := range m.Next.Needed() {
 		if isAmong(t, m.remade()) || len(catalog(t)) == 0 {
 			steps = append(steps, setup.Create(t))

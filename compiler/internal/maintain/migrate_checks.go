@@ -13,6 +13,9 @@ import (
 
 // Preflight refuses a migration that the stored events rule out. It only reads, and the tables in their old form.
 func (m Migration) Preflight(catalog program.Catalog) (steps []ir.Step) {
+	if m.Next.Flow.IsJoined() {
+		return m.refuseUnjoinable()
+	}
 	pairs := slices.DeleteFunc(m.Altered(), func(p schema.TablePair) bool { return len(catalog(p.Old)) == 0 })
 	for _, pair := range pairs {
 		steps = append(steps, m.refuseLostValues(pair)...)

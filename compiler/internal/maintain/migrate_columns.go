@@ -140,6 +140,10 @@ func (m Migration) alter(catalog program.Catalog, typeOf TypeOf) []ir.Step {
 		if a.Next != m.Next.Target && len(a.present) == 0 { // it is made in its new form
 			return
 		}
+		for _, name := range a.Remade {
+			a.drop(ir.Optional(ir.Col(name, ir.Text))[0])
+			a.present = slices.DeleteFunc(a.present, func(other string) bool { return other == name })
+		}
 		a.addAndRename()
 		retypes := a.Retypes()
 		slices.SortStableFunc(retypes, func(x, y schema.Retype) int { // those first that free room in a bounded index

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler/internal/audit"
+	"github.com/scd2c/scd2c/compiler/internal/join"
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/program"
@@ -153,7 +154,12 @@ func (m Migration) Preview() (rows ir.Relation, columns ir.Tuple) {
 	l.Undo, l.Origins, l.Stored.Marker, l.Stored.ID = nil, nil, ir.Expr{}, ir.Expr{}
 	w := work.NewSpace(&l, m.To.Plan, program.Options{}, work.Asking)
 	everything := program.Question{Knowledge: program.Knowledge{Batch: math.MaxInt32}}
-	after := ir.Named{Name: "recomputed", Input: audit.Target(w, everything)}
+	after := ir.Named{Name: "recomputed"}
+	if l.Flow.IsJoined() {
+		after.Input = join.New(w).Whole()
+	} else {
+		after.Input = audit.Target(w, everything)
+	}
 
 	columns = slices.Concat(l.Keys, l.Stored.First, l.Values, ir.Present(l.Stored.End))
 	if l.Clocked() {

@@ -16,7 +16,23 @@ import (
 // Verify checks the stored tables against each other. It writes only work tables.
 func (c Commands) Verify() ir.Program {
 	w := c.Space(work.Applying)
-	steps := slices.Concat(checkIntervals(w), reconcile.All(w), tag.Steps(w))
+	steps := checkIntervals(w)
+	if w.Flow.IsJoined() {
+		steps = append(append(steps, joinAll(w)...),
+			work.Finding(w.Tagged.Rows(), w.Keys, "the target differs from the whole join of its inputs"))
+	} else {
+		steps = slices.Concat(steps, checkEvents(w), merge.FindMarkers(w, false))
+	}
+	if w.Stored.Marker.Exists() {
+		steps = append(steps, work.Finding(merge.Markers(w).Rows(), w.Keys, "a delete marker is missing or wrong"))
+	}
+	for _, a := range w.Aggregates {
+		steps = append(steps, aggregate.Verify(w, a.Name)...)
+	}
+	return w.Program("Verify "+w.Flow.Target.String()+": each query gives the keys that fail its check", nil, steps)
+}
+
+func checkEvents(w *work.Space) []ir.Step {
 	var harmless []ir.Expr
 	if !w.History() && w.Truncates != nil { // a truncate visits only the keys in the target, and leaves tombstones
 		harmless = append(harmless, ir.And(w.From(work.Aux), w.Event.Deleted, ir.Not(w.Event.Replaced)))
@@ -25,16 +41,8 @@ func (c Commands) Verify() ir.Program {
 		harmless = append(harmless, ir.And(w.From(work.Aux), w.GoesTo(work.Aux)))
 	}
 	differing := ir.Where(w.Tagged.Rows(), ir.Not(ir.Or(harmless...)))
-	steps = append(steps,
+	return append(slices.Concat(reconcile.All(w), tag.Steps(w)),
 		work.Finding(differing, w.Keys, "the target and aux differ from a recomputation from the stored events"))
-	if w.Stored.Marker.Exists() {
-		steps = append(steps, merge.FindMarkers(w, false)...)
-		steps = append(steps, work.Finding(merge.Markers(w).Rows(), w.Keys, "a delete marker is missing or wrong"))
-	}
-	for _, a := range w.Aggregates {
-		steps = append(steps, aggregate.Verify(w, a.Name)...)
-	}
-	return w.Program("Verify "+w.Flow.Target.String()+": each query gives the keys that fail its check", nil, steps)
 }
 
 func checkIntervals(w *work.Space) []ir.Step {

@@ -23,14 +23,27 @@ func FindMarkers(w *work.Space, erased bool) []ir.Step {
 	if !w.Stored.Marker.Exists() {
 		return nil
 	}
-	both := w.Differences("all_markers", "the delete markers in reach, before the batch and after it")
-	row, anchor := w.Output("").Whole(), w.Event.Anchor.In("r")
+	anchor := w.Event.Anchor.In("r")
 	stored := ir.Where(ir.InnerJoin(w.Reach.As("r"), w.Target.As("t"), w.Keys.Match("t", "r")),
 		w.Stored.Marker.In("t"), ir.Or(anchor[0].IsNull(), w.Stored.Seq.In("t").Order(ir.OpGt, anchor)))
+	if erased {
+		return CompareMarkers(w, stored, nil, work.Version{})
+	}
+	versions, gap := tag.Gaps(w, tag.Placed(w, w.Events.Rows()))
+	return CompareMarkers(w, stored, versions, gap)
+}
+
+// AllMarkers is where CompareMarkers puts both sides.
+func AllMarkers(w *work.Space) *ir.Table {
+	return w.Differences("all_markers", "the delete markers in reach, before the batch and after it")
+}
+
+// CompareMarkers takes the stored markers, read as t, and the gaps after some versions, which may be nil.
+func CompareMarkers(w *work.Space, stored, versions ir.Relation, gap work.Version) []ir.Step {
+	both, row := AllMarkers(w), w.Output("").Whole()
 	old := ir.InsertInto(both, stored, row.In("t").Outputs(), ir.Set(schema.Entering, ir.False))
 	steps := []ir.Step{ir.Tag.Step(old, "take the stored delete markers in reach")}
-	if !erased {
-		versions, gap := tag.Gaps(w, tag.Placed(w, w.Events.Rows()))
+	if versions != nil {
 		fresh := ir.InsertInto(both, ir.Where(versions, gap.In), w.Shown(gap), ir.Set(schema.Entering, ir.True))
 		steps = append(steps, ir.Tag.Step(fresh, "and one for each gap after a version"))
 	}
@@ -47,7 +60,7 @@ func writeMarkers(w *work.Space) (before, after []ir.Step) {
 	s, markers := w.Stored, Markers(w)
 	leaving := ir.And(ir.Not(schema.Entering.In(ir.Given)), slices.Concat(w.Keys, s.First).Match(ir.Written, ir.Given))
 	entering := ir.InsertInto(w.Target, ir.Where(markers.Rows(), schema.Entering), w.Output("").Whole().Outputs(),
-		s.First.As(s.Seq), ir.Set(schema.Batch, ir.Int(0)))
+		s.First[:len(s.Seq)].As(s.Seq), ir.Set(schema.Batch, ir.Int(0)))
 	remove := ir.Delete{From: w.Target, Using: markers, Where: leaving}
 	return []ir.Step{ir.MergeTarget.Step(remove, "take out the delete markers that change")},
 		[]ir.Step{ir.MergeTarget.Step(entering, "write the new delete markers")}

@@ -1,5 +1,6 @@
 // Package merge lowers the phases merge-aux and merge-target, which store what tag has listed.
-// It also logs those changes for sinks, keeps the records for undo (undo.go), and writes delete markers (markers.go).
+// It also logs those changes for sinks, keeps the records for undo (undo.go) and for joined flows (record.go), and
+// writes delete markers (markers.go).
 package merge
 
 import (
@@ -27,7 +28,7 @@ func Write(w *work.Space, counts ...work.Counts) []ir.Step {
 
 // Store is the part of Write that hands on the tagged rows.
 func Store(w *work.Space) []ir.Step {
-	steps := slices.Concat(Steps(w), LogChanges(w))
+	steps := slices.Concat(Steps(w), LogChanges(w), Record(w))
 	for _, a := range w.Plan.Aggregates {
 		steps = append(steps, aggregate.Select(w, a.Name)...)
 	}
@@ -54,6 +55,12 @@ func Rows(w *work.Space) []ir.Step { return write(w, nil, nil) }
 // write takes the steps to run just before the target is written, and after.
 func write(w *work.Space, before, after []ir.Step) []ir.Step {
 	e, s := w.Event, w.Stored
+	target := ir.MergeTarget.Step(mergeTarget(w),
+		"take out the rows that are demoted or changed, and write the new and changed ones")
+	if w.Aux == nil {
+		target.Purpose = "take out the rows that go or change, and write the new and changed ones"
+		return slices.Concat(before, []ir.Step{target}, after)
+	}
 	leaves := ir.And(w.From(work.Aux).In(ir.Given), sameRow(w, s.Seq, e.Seq))
 	add := ir.InsertInto(w.Aux, ir.Where(w.Tagged.Rows(), w.GoesTo(work.Aux)), w.Keys.Outputs(),
 		ir.Set(s.Deleted, e.Deleted), w.Fields.Map(schema.Field.Given).As(w.Values), eventDetails(w))
@@ -68,8 +75,6 @@ func write(w *work.Space, before, after []ir.Step) []ir.Step {
 			"remove the aux rows that are promoted to the target or no longer needed").With(w.Behind),
 		ir.MergeAux.Step(add, "add the no-op upserts and tombstones, and the rows demoted from the target"),
 	}
-	target := ir.MergeTarget.Step(mergeTarget(w),
-		"take out the rows that are demoted or changed, and write the new and changed ones")
 	return slices.Concat(aux, before, []ir.Step{target}, after)
 }
 

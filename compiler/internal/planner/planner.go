@@ -37,17 +37,13 @@ func Choose(l *schema.Layout, engine ir.Capabilities) plan.Plan {
 	if !engine.Transactions {
 		p.Commit = plan.Staged
 	}
-	p.Source.Rules = sourceRules(f)
-	p.Source.UnderPolicies = f.Source.RowSecurity && engine.RowSecurity
-	p.Tag = planTag(l)
-	p.Reconcile = planReconcile(l)
-	p.Reconcile.Keys = chooseKeys(f, engine)
-	if p.Reconcile.Keys == plan.ChangedKeys && engine.WritesInQueries && canSift(l, p) {
-		p.Reconcile.Keys = plan.ChangedRows
+	if f.IsJoined() {
+		p.Title = strings.Replace(p.Title, " flow ", " joined flow ", 1)
+		p.Join, p.SliceRows = planJoin(l), 0
+	} else {
+		planEvents(l, &p, engine)
 	}
-	p.Reconcile.Gather = chooseGather(l, p, engine)
-	chooseShortcuts(l, &p, engine)
-	p.MergeAux, p.MergeTarget = planMergeAux(l), planMergeTarget(l)
+	p.MergeTarget = planMergeTarget(l)
 	for _, a := range l.Aggregates {
 		p.Aggregates = append(p.Aggregates, planAggregate(l, a))
 	}
@@ -55,6 +51,21 @@ func Choose(l *schema.Layout, engine ir.Capabilities) plan.Plan {
 		p.Log = plan.Stage{Reads: []string{tagged}, Writes: names(l.Changes), Rules: sinkRules(f, "")}
 	}
 	return p
+}
+
+func planEvents(l *schema.Layout, p *plan.Plan, engine ir.Capabilities) {
+	f := l.Flow
+	p.Source.Rules = sourceRules(f)
+	p.Source.UnderPolicies = f.Source.RowSecurity && engine.RowSecurity
+	p.Tag = planTag(l)
+	p.Reconcile = planReconcile(l)
+	p.Reconcile.Keys = chooseKeys(f, engine)
+	if p.Reconcile.Keys == plan.ChangedKeys && engine.WritesInQueries && canSift(l, *p) {
+		p.Reconcile.Keys = plan.ChangedRows
+	}
+	p.Reconcile.Gather = chooseGather(l, *p, engine)
+	chooseShortcuts(l, p, engine)
+	p.MergeAux = planMergeAux(l)
 }
 
 // ForAnyEngine is the plan that is true everywhere: it leaves open what capabilities decide.
@@ -253,6 +264,10 @@ func planMergeTarget(l *schema.Layout) plan.MergeTarget {
 	m.Stage = plan.Stage{Reads: []string{tagged}, Writes: names(l.Target, l.Meta.Ledger), Rules: outputRules(l.Flow)}
 	if !l.History() {
 		m.Strategy = plan.CurrentRows
+	}
+	if l.Records() {
+		m.Writes = append(m.Writes, names(l.Touched)...)
+		m.Rules = append(m.Rules, "the keys that change are noted, for the joined flows that read this one")
 	}
 	return m
 }

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -73,9 +74,10 @@ func CheckOwnership(w *work.Space) ir.Step {
 		}
 		return columns
 	}
-	target, aux := check("target", w.Target), check("aux", w.Aux)
+	target, aux := check("target", w.Target), cmp.Or(w.Aux, w.Inputs)
+	events := check("aux", aux)
 	c.needs(w.Target, target)
-	c.needs(w.Aux, aux)
+	c.needs(aux, events)
 	for i, a := range w.Aggregates {
 		check(fmt.Sprintf("aggregate_%d", i+1), a.Table)
 	}

@@ -48,6 +48,9 @@ func Added(w *work.Space) (steps []ir.Step) {
 			steps = append(steps, Create(a.Distinct))
 		}
 	}
+	if w.Records() {
+		steps = append(steps, Create(w.Touched))
+	}
 	return append(steps, Undo(w)...)
 }
 
@@ -104,6 +107,14 @@ func ExpectMeaning(w *work.Space, stored *flow.Meaning) ir.Step {
 	message := ir.Str("the flow " + w.Flow.Target.String() + " has changed since this SQL was printed")
 	return ir.Prepare.Step(ir.Refuse(changed, nil, "print the SQL again", message),
 		"refuse a flow that has changed since")
+}
+
+// ExpectInput keeps a joined flow from reading another as what it no longer is.
+func ExpectInput(in *schema.Layout) ir.Step {
+	changed := ir.Where(in.Meta.Flow.Rows(), ir.Or(schema.FlowMigration.NotNull(), differsFrom(&in.Flow.Meaning, ir.OpGt)))
+	message := ir.Str("the stored meaning of " + in.Flow.Target.String() + " is not the one that this SQL was compiled for")
+	return ir.Prepare.Step(ir.RefuseOne(changed, "compile again with --db, or run the command again", message),
+		"refuse %s if its stored meaning is another", in.Flow.Target)
 }
 
 // CheckSource refuses a source table with a column that the flow would pass over. A missing one fails the read.

@@ -8,7 +8,9 @@ import (
 
 // beginUndo notes from which batch on there are undo records, or that there are none. All tables exist by then.
 func beginUndo(w *work.Space) (steps []ir.Step) {
-	if w.Undo == nil {
+	if w.Flow.IsJoined() {
+		return nil
+	} else if w.Undo == nil {
 		return []ir.Step{ir.Prepare.Step(ir.Drop{Table: w.Meta.Limits}, "keep_undo is 0, so no batch can be undone")}
 	}
 	if w.Origins != nil {

@@ -35,7 +35,7 @@ func entry(kind schema.Kind, details ...ir.Output) []ir.Output {
 	id := ir.Concat(ir.Str("scd2c "+string(kind)+" "), Batch.AsText())
 	if kind == schema.Events {
 		id = program.BatchID
-		details = append(ir.Set(schema.LedgerContent, program.Content), ir.Set(schema.LedgerSource, program.Source)...)
+		details = append(ir.Set(schema.LedgerContent, program.Content), details...)
 	}
 	// The input's digest would not do: the same bytes give other changes when they are read with other settings.
 	token := ir.Call(ir.OpSHA256, ir.Text, ir.Call(ir.OpUnique, ir.Text))
@@ -64,10 +64,11 @@ func totals(counts []Counts) (row ir.Relation, columns []ir.Output) {
 	return row, columns
 }
 
-// EnterCounted is Enter for a batch of events, whose row comes last.
-func (w *Space) EnterCounted(counts ...Counts) ir.Step {
+// EnterCounted is Enter for a batch from a source, whose row comes last.
+func (w *Space) EnterCounted(kind schema.Kind, counts ...Counts) ir.Step {
 	row, columns := totals(counts)
-	return ir.Ledger.Step(ir.InsertInto(w.Meta.Ledger, row, entry(schema.Events), columns),
+	named := entry(kind, ir.Set(schema.LedgerSource, program.Source)...)
+	return ir.Ledger.Step(ir.InsertInto(w.Meta.Ledger, row, named, columns),
 		"enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks")
 }
 

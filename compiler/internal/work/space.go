@@ -105,6 +105,10 @@ func NewSpace(l *schema.Layout, p plan.Plan, options program.Options, use Use) *
 	}
 	w.nameEventColumns()
 	e := w.Event
+	if l.Flow.IsJoined() {
+		w.layOutJoined()
+		return w
+	}
 	w.Events = w.EventTable("events", "the batch's events, and the stored ones that they can affect")
 	if gather := p.Reconcile.Gather; gather == plan.ByEnd || gather == plan.NarrowScan {
 		w.Events.Reopenable = true
@@ -129,6 +133,17 @@ func NewSpace(l *schema.Layout, p plan.Plan, options program.Options, use Use) *
 		l.Bounds(e.First, ir.Present(e.Start, e.End, e.Clock)), ir.Optional(e.Redated),
 		choice(e.GoesTo, Aux, Nowhere, Target), ir.Optional(e.Tied), ir.Required(e.Replaced))
 	return w
+}
+
+// layOutJoined is for a flow without events. A row's start never changes there, since that makes it another row.
+func (w *Space) layOutJoined() {
+	e := &w.Event
+	e.Seq, e.OldFirst = nil, e.First
+	w.Tagged = schema.WorkTable("tagged", "the rows that must be written or removed",
+		ir.Names(w.Keys, e.First, ir.Tuple{e.Origin}), w.Indexed(w.Keys, e.First),
+		choice(e.Origin, New, Anchor, Target), ir.Required(e.Arrival), ir.Optional(w.Values...),
+		w.Bounds(ir.Present(e.OldEnd)), ir.Optional(e.Row), w.Bounds(ir.Present(e.End)),
+		choice(e.GoesTo, Aux, Nowhere, Target), ir.Required(e.Replaced))
 }
 
 func (w *Space) nameEventColumns() {

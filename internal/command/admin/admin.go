@@ -1,5 +1,5 @@
 // Package admin is the commands that change a live flow, each in the file of its name. For adopt, old_history.go
-// reads another tool's table.
+// reads another tool's table, and dependents.go has what they do to the joined flows that read this one.
 //
 // A flow's config goes in, and a Proposal comes out: what the command would do, with its SQL.
 // It is done only when the command is told to act.

@@ -32,6 +32,9 @@ type Adoption struct {
 // Adopt starts the flow from an old history, which it only reads.
 func Adopt(ctx context.Context, config session.Config, a Adoption, act bool) (Proposal, error) {
 	return run(ctx, config, session.DryRun, act, func(c *command) error {
+		if err := c.refuseJoined("adopt"); err != nil {
+			return err
+		}
 		if c.State.HasBatches() {
 			return diag.Spec.Errorf("the flow %s has batches already, and only a new flow can adopt",
 				config.Spec.Target).

@@ -19,6 +19,9 @@ import (
 // Compact drops the aux rows that only events before a sequence could need.
 func Compact(ctx context.Context, config session.Config, before []string, act bool) (Proposal, error) {
 	return runBesideFollower(ctx, config, act, func(c *command) error {
+		if err := c.refuseJoined("compact"); err != nil {
+			return err
+		}
 		if _, err := c.Live(); err != nil {
 			return err
 		}

@@ -26,6 +26,9 @@ import (
 // Forget erases keys, each given as its columns' values, and has their later events dropped.
 func Forget(ctx context.Context, config session.Config, keys [][]string, act bool) (Proposal, error) {
 	return runBesideFollower(ctx, config, act, func(c *command) error {
+		if err := c.refuseJoined("forget"); err != nil {
+			return err
+		}
 		if _, err := c.Live(); errors.Is(err, session.ErrNoFlow) {
 			return c.forgetFailure(ctx, err)
 		} else if err != nil {
@@ -49,10 +52,14 @@ func Forget(ctx context.Context, config session.Config, keys [][]string, act boo
 		}
 		steps := compiler.For(l).Forget(c.State.Meaning, erasure)
 		c.SQL = c.Script(steps)
-		if !act {
-			return nil
+		joined, err := c.findDownstream(ctx)
+		if err != nil || !act {
+			return err
 		}
 		if err := c.requireSameSinks(ctx); err != nil {
+			return err
+		}
+		if err := c.inEach(ctx, joined, (*command).readyForErasure); err != nil {
 			return err
 		}
 		// The erasure's batch has only keys, so the changes of other groups must not wait for it.
@@ -68,7 +75,7 @@ func Forget(ctx context.Context, config session.Config, keys [][]string, act boo
 			return err
 		}
 		c.State.Meaning = &next.Meaning
-		if err := c.finishErasure(ctx, l); err != nil {
+		if err := c.eraseCopies(ctx, l); err != nil {
 			return fmt.Errorf("the rows are erased, but run this command again to clear their copies: %w", err)
 		}
 		return nil
@@ -159,18 +166,34 @@ func (c *command) describeKey(ctx context.Context, l *schema.Layout, e program.E
 	return nil
 }
 
-// finishErasure empties the change log, which has the removed rows, and then clears the engine's files.
-func (c *command) finishErasure(ctx context.Context, l *schema.Layout) error {
-	if err := delivery.DeliverPending(ctx, c.Session, l); err != nil {
+// eraseCopies has the joined flows and the sinks follow. Only then can each flow drop what it kept for those.
+func (c *command) eraseCopies(ctx context.Context, l *schema.Layout) error {
+	if err := c.LoadReaders(ctx); err != nil { // one may have come before the commit
 		return err
 	}
+	joined, err := (&command{Session: c.Session}).findDownstream(ctx)
+	if err != nil {
+		return err
+	}
+	failure := c.inEach(ctx, joined, (*command).followErasure)
+	if err := errors.Join(failure, delivery.DeliverPending(ctx, c.Session, l)); err != nil {
+		return err
+	}
+	if err := c.inEach(ctx, joined, (*command).finishErasure); err != nil {
+		return err
+	}
+	return c.finishErasure(ctx, l)
+}
+
+// finishErasure empties the change log, which has the removed rows, and then clears the engine's files.
+func (c *command) finishErasure(ctx context.Context, l *schema.Layout) error {
 	behind, err := delivery.FinishErasure(ctx, c.Session, l)
 	if err != nil || len(behind) == 0 {
 		return err
 	}
-	for _, sink := range behind {
-		c.addf("keep the removed rows in the change log for the program of the sink %s; "+
-			"once it has them, the next run clears the database's files", sink)
+	for _, receiver := range behind {
+		c.addf("keep the rows removed from %s for %s; once it has them, the next run clears the database's files",
+			l.Target, receiver)
 	}
 	return c.Purge(ctx, l)
 }

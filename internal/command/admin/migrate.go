@@ -28,6 +28,9 @@ func Migrate(ctx context.Context, config session.Config, renames map[string]stri
 		if _, err := c.Live(); err != nil {
 			return err
 		}
+		if err := c.RequireUpstream(ctx); err != nil {
+			return err
+		}
 		renames := pendingRenames(c.State.Meaning, renames)
 		next, changes, err := c.Resolve(c.State, session.Found{Renames: renames})
 		if err != nil {
@@ -52,6 +55,9 @@ func Migrate(ctx context.Context, config session.Config, renames map[string]stri
 		} else if upgrades {
 			title, steps := "Upgrade "+next.Target.String(), []ir.Step{c.Meta.Upgrade()}
 			err = c.propose(ctx, ir.Program{Title: title, Target: l.Target, Transaction: steps})
+		}
+		if err == nil && act && next.IsJoined() {
+			err = c.refresh(ctx, l)
 		}
 		if err != nil {
 			return err
@@ -121,7 +127,10 @@ func (c *command) changeMeaning(ctx context.Context, next *flow.Flow, renames ma
 		c.addf("the sink %s begins again with the present rows, since their form changes", sink)
 	}
 	c.SQL = c.Script(m.Script())
-	if err := c.describeEffect(ctx, m.Migration); err != nil || !c.act {
+	if err := c.describeEffect(ctx, m.Migration); err != nil {
+		return err
+	}
+	if err := c.describeDependents(ctx, &next.Meaning); err != nil || !c.act {
 		return err
 	}
 	return migration.Run(ctx, c.Session, m)

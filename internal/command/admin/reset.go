@@ -65,12 +65,35 @@ func Reset(ctx context.Context, config session.Config, all, act bool) (Proposal,
 			c.addf("leave what sinks have written, and drop what they have yet to receive; " +
 				"move the files of a dir sink away before the next run")
 		}
+		dependents, err := c.Dependents(ctx)
+		if err != nil {
+			return err
+		}
+		for _, d := range dependents {
+			c.addf("leave the joined flow %s with the rows that it has; it can run again once this one has a batch", d.Name)
+		}
+		if len(dependents) == 0 {
+			readers, err := c.OwnTables(ctx, []*ir.Table{c.Meta.Readers})
+			if tables = append(tables, readers...); err != nil {
+				return err
+			}
+		}
 		if !c.Conn.Capabilities().Transactions {
 			tables = append(tables, staged.Claims(f.Target))
 		}
 		mirrors := c.ownMirrors(ctx)
-		if err := c.propose(ctx, compiler.For(f).Reset(tables, spared)); err != nil {
+		steps := compiler.For(f).Reset(tables, spared)
+		if len(dependents) > 0 { // the batches are numbered anew
+			unread := ir.UpdateWhere(c.Meta.Readers, ir.True, ir.Set(schema.LedgerBatch, ir.Int(0)))
+			steps.Before = slices.Insert(steps.Before, 0, ir.Prepare.Step(unread, "note that no reader has a batch"))
+		}
+		if err := c.propose(ctx, steps); err != nil {
 			return err
+		}
+		if act {
+			if err := c.Unsubscribe(ctx, f.Flow.Reads()); err != nil {
+				return err
+			}
 		}
 		for _, spec := range mirrors {
 			if err := mirror.Release(ctx, c.Open, spec); err != nil {

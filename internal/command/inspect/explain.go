@@ -21,7 +21,8 @@ import (
 // Explanation is the events of one key.
 type Explanation struct {
 	render.History
-	SQL string
+	Lineage *Lineage // of a joined flow, in place of events
+	SQL     string
 }
 
 // explainer puts the rows of the compiler's queries together.
@@ -35,6 +36,10 @@ type explainer struct {
 // Explain lists a key's events in order. With onlySQL it prints the queries and runs none.
 func Explain(ctx context.Context, config session.Config, keyTexts []string, onlySQL bool) (x Explanation, err error) {
 	err = config.With(ctx, session.Read, func(s *session.Session) error {
+		if m := s.State.Meaning; m != nil && m.IsJoined() {
+			x, err = explainJoined(ctx, s, keyTexts, onlySQL)
+			return err
+		}
 		past, err := undo.Read(ctx, s)
 		if err != nil {
 			return err

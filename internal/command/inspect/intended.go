@@ -56,7 +56,7 @@ func intendedFlow(ctx context.Context, s *session.Session) (*flow.Flow, error) {
 // sampleSource finds the columns as a first run would, if the spec has none.
 func sampleSource(ctx context.Context, s *session.Session) (found session.Found, err error) {
 	spec := s.Spec.Settings.Source
-	if s.Spec.HasColumns() {
+	if s.Spec.HasColumns() || s.Spec.IsJoined() {
 		return found, nil
 	}
 	if spec.Table.Name != "" && (s.Conn != nil || spec.Elsewhere()) {

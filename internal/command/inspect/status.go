@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/command/joiner"
 	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
@@ -43,6 +44,8 @@ type Status struct {
 
 	Failure     *store.Failure  `json:"failure,omitempty"`
 	Waiting     *runner.Waiting `json:"waiting,omitempty"`
+	Behind      *runner.Waiting `json:"behind,omitempty"` // the batches upstream that a joined flow does not show
+	JoinedBy    []string        `json:"joined_by,omitempty"`
 	SourceError string          `json:"source_error,omitempty"` // why it is not known what waits
 
 	UnfinishedForget bool `json:"unfinished_forget,omitempty"` // copies of its rows are left
@@ -88,6 +91,12 @@ func ReadStatus(ctx context.Context, config session.Config, everywhere bool) (st
 		if everywhere || !isRemote(s.Spec.Settings.Source) {
 			status.Waiting, status.sourceFailure = runner.FindWaiting(ctx, s, f)
 		}
+		if f != nil && f.Flow.IsJoined() {
+			status.Behind, status.sourceFailure = findBehind(ctx, s)
+		}
+		for _, reader := range s.State.Readers {
+			status.JoinedBy = append(status.JoinedBy, reader.Name)
+		}
 		if status.sourceFailure != nil { // it must not hide the rest of the status
 			status.SourceError = render.WithoutPasswords(status.sourceFailure.Error())
 		}
@@ -109,6 +118,26 @@ func ReadStatus(ctx context.Context, config session.Config, everywhere bool) (st
 		return sinkLags(ctx, s, f, &status)
 	})
 	return status, err
+}
+
+func findBehind(ctx context.Context, s *session.Session) (w *runner.Waiting, err error) {
+	if err := s.RequireUpstream(ctx); err != nil {
+		return nil, err
+	}
+	l, err := s.LiveJoin()
+	if err != nil {
+		return nil, err
+	}
+	behind, err := joiner.Behind(ctx, s, l)
+	for _, p := range behind {
+		oldest, err := store.New(s.Conn, schema.NewMetaTables(p.Target)).Batch(ctx, p.Shown+1)
+		if err != nil || oldest == nil {
+			return nil, err
+		}
+		since, _ := time.Parse(time.RFC3339Nano, oldest.Time) // the database wrote it
+		w = w.Add(p.String(), since)
+	}
+	return w, err
 }
 
 func compareSpec(s *session.Session, status *Status) {
@@ -196,6 +225,9 @@ func (s Status) Problems(limits Limits, now time.Time) (problems []string) {
 		problems = append(problems, UnfinishedForget)
 	}
 	last := s.LastTime()
+	if w := s.Behind; w != nil && (limits.MaxWait == 0 || now.Sub(w.Since) > limits.MaxWait) {
+		problems = append(problems, "it is behind "+DescribeWaiting(*w))
+	}
 	if w := s.Waiting; w != nil {
 		since := w.Since
 		if since.IsZero() {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/command/joiner"
 	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
@@ -44,6 +45,7 @@ type Verdict struct {
 	Findings []Finding
 	Horizon  []string // where recomputation starts, after a compaction
 	Outdated bool     // the history may follow a rule that has since been corrected
+	Behind   []joiner.Pending
 }
 
 // Add takes in a row of one of the checks.
@@ -61,6 +63,9 @@ func (v *Verdict) Add(step ir.Step, row []value.Value) {
 // verifying is reading, without the tables that a flow of format 1 lacks until its next write.
 func verifying(ctx context.Context, config session.Config, f func(*session.Session, *schema.Layout) error) error {
 	return reading(ctx, config, func(s *session.Session, l *schema.Layout) error {
+		if _, err := s.LiveJoin(); err != nil {
+			return err
+		}
 		catalog, err := s.Conn.Catalog(ctx, l.Needed()...)
 		if err != nil {
 			return err
@@ -88,6 +93,8 @@ func Verify(ctx context.Context, config session.Config, files []string, stdin io
 	return verify(ctx, config, func(s *session.Session, l *schema.Layout) ([]ir.Step, error) {
 		if len(files) == 0 {
 			return nil, nil
+		} else if l.Flow.IsJoined() {
+			return nil, s.NoEvents("verify with files")
 		}
 		f := trialFlow(s)
 		for i, c := range s.StoredFlow().Columns { // old files have the columns of their day
@@ -138,7 +145,11 @@ func verify(ctx context.Context, config session.Config, compare comparison) (ver
 		}
 		for range 3 {
 			verdict = Verdict{Horizon: f.Flow.Horizon, Outdated: s.State.Outdated()}
-			if settled, err := runChecks(ctx, s, steps, &verdict); err != nil || settled {
+			settled, err := runChecks(ctx, s, steps, &verdict)
+			if err == nil && settled && f.Flow.IsJoined() {
+				verdict.Behind, err = joiner.Behind(ctx, s, f)
+			}
+			if err != nil || settled {
 				return err
 			}
 		}

@@ -35,6 +35,9 @@ type Migration struct {
 
 // Plan checks that the stored flow can become next. It only reads.
 func Plan(ctx context.Context, s *session.Session, next *flow.Flow, renames map[string]string) (*Migration, error) {
+	if err := s.RequireUpstream(ctx); err != nil {
+		return nil, err
+	}
 	record := &session.Migration{From: []byte(s.State.Meaning.JSON()), To: []byte(next.JSON()), Renames: renames}
 	m, err := restore(ctx, s, record)
 	if err != nil {
@@ -123,6 +126,9 @@ func Run(ctx context.Context, s *session.Session, m *Migration) error {
 			break
 		}
 	}
+	if err := s.Subscribe(ctx, m.Next); err != nil {
+		return err
+	}
 	text, err := json.Marshal(m.Record)
 	if err != nil {
 		return err
@@ -176,7 +182,8 @@ func Recovery(ctx context.Context, s *session.Session) (p ir.Program, callsOff b
 		return p, false, err
 	}
 	wanted, _, err := s.Resolve(s.State, session.Found{Renames: m.Record.Renames})
-	if m.isCommitted(s) || err == nil && wanted.JSON() == m.Next.Flow.JSON() {
+	canRun := !m.Next.Flow.IsJoined() || m.Next.Flow.Join.IsBound()
+	if m.isCommitted(s) || err == nil && canRun && wanted.JSON() == m.Next.Flow.JSON() {
 		return m.remaining(s), false, nil
 	}
 	return m.reversal(ctx, s), true, nil
@@ -228,7 +235,8 @@ func finish(ctx context.Context, s *session.Session) error {
 	}
 	failure := execute(ctx, s, m.remaining(s), erased)
 	if failure == nil {
-		return nil
+		isRead := func(target flow.TableName) bool { return slices.Contains(m.Next.Flow.Reads(), target) }
+		return s.Unsubscribe(ctx, slices.DeleteFunc(m.Old.Flow.Reads(), isRead))
 	}
 	hint := tryAgain + " to finish the migration"
 	// Without transactions, a commit that failed may still be finished by the next writer.

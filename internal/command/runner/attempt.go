@@ -44,6 +44,9 @@ func (r *run) newAttempt(b *source.Batch) *attempt {
 // apply applies or skips a batch, reports it, and closes it.
 func (r *run) apply(ctx context.Context, b *source.Batch) error {
 	defer b.Close()
+	if r.session.Spec.IsJoined() {
+		return r.refresh(ctx, b)
+	}
 	if err := refuseSecretInPath(r.session.Spec, b.Paths); err != nil {
 		return err
 	}

@@ -22,14 +22,14 @@ type chores struct {
 	sinksIdle   bool  // they had everything when last measured, and nothing is logged since
 	sessionRows int64 // applied since the session was last renewed
 
-	trimDue, lockDue, lagDue time.Time
-	emitDue                  map[string]time.Time // by aggregate
+	trimDue, lockDue, lagDue, readersDue time.Time
+	emitDue                              map[string]time.Time // by aggregate
 }
 
 // startChores comes each time that the flow is opened.
 func (r *run) startChores(ctx context.Context) {
 	r.chores.dispatcher = delivery.Start(ctx, r.session, r.loader.Layout, r.flow().Sinks)
-	r.chores.sinksIdle, r.chores.trimDue = false, r.nextTrim()
+	r.chores.sinksIdle, r.chores.trimDue, r.chores.readersDue = false, r.nextTrim(), time.Now().Add(readersPoll)
 }
 
 func (r *run) wakeSinks() {

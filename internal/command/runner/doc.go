@@ -18,5 +18,6 @@
 //	chores.go   does what is due before the next batch, and delivers to the sinks after the last
 //	failure.go  stores why the run failed, for status
 //
+// A joined flow's batch goes from run.go to joined.go, and from there to package joiner.
 // waiting.go takes the first of these steps without applying anything, also for status.
 package runner

@@ -77,6 +77,9 @@ func (r *run) applyInSlot(ctx context.Context, b *source.Batch) error {
 			return err
 		}
 	}
+	if err := r.watchReaders(ctx); err != nil {
+		return err
+	}
 	return r.apply(ctx, b)
 }
 

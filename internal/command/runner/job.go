@@ -43,9 +43,10 @@ type Job struct {
 
 	// These are for a follower, and each may be nil.
 	Monitor Monitor
-	Started func()        // is called, perhaps often, once the flow has a batch and so has tables to read
-	Healthy func()        // is called once, when a batch is applied or the source is found empty
-	Slots   chan struct{} // shared by the flows of a process; a batch holds a place in it while it is applied
+	Started func()          // is called, perhaps often, once the flow has a batch and so has tables to read
+	Healthy func()          // is called once, when a batch is applied or the source is found empty
+	Wake    <-chan struct{} // has a value once a flow that this one reads has had a batch
+	Slots   chan struct{}   // shared by the flows of a process; a batch holds a place in it while it is applied
 
 	noBatch bool // it only makes the flow ready
 }
@@ -76,6 +77,8 @@ type Summary struct {
 	Version string  `json:"version,omitempty"`
 	Undone  bool    `json:"undone,omitempty"` // it was skipped because its batch was undone
 
+	Joined bool `json:"-"` // it is a joined flow's, so its events are the rows that it worked out
+
 	store.Counts
 	Redated int64 `json:"redated,omitempty"` // versions that start at their snapshot's, not at their valid_time
 
@@ -93,6 +96,9 @@ func (j *Job) check(s *spec.Spec) error {
 	fromFiles := len(j.Files) > 0
 	shapesBatches := j.Again || j.FromStart || j.Replace || j.At != "" || j.BatchID != "" || j.TransactionRows > 0
 	switch {
+	case s.IsJoined() && (j.Quarantined || j.Again):
+		return diag.Spec.Errorf("%s is a joined flow, so it has nothing to apply again", s.Target).
+			WithHint("give --quarantined or --again to a flow that it reads")
 	case j.Quarantined && (fromFiles || j.Follow || shapesBatches):
 		return diag.Spec.Errorf("--quarantined reads only the rows that were set aside, as they came").
 			WithHint("give it no files, and besides only --dry-run or --json")
@@ -121,6 +127,7 @@ func (j *Job) check(s *spec.Spec) error {
 func (j *Job) request(c session.Config) source.Request {
 	limits := source.Limits{
 		Rows: j.BatchRows, Interval: j.BatchInterval, Follow: j.Follow, FromStart: j.FromStart, Warn: c.Options.Note,
+		Wake: j.Wake,
 	}
 	return source.Request{
 		Spec: c.Spec, Files: j.Files, Stdin: j.Stdin, StdinName: cmp.Or(j.StdinName, "standard input"),

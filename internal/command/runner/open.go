@@ -65,6 +65,9 @@ func (r *run) resume(ctx context.Context) error {
 // open makes the flow ready for batches, taking the safe changes of the spec and of found.
 func (r *run) open(ctx context.Context, state session.State, found session.Found) error {
 	s := r.session
+	if err := s.RequireUpstream(ctx); err != nil {
+		return err
+	}
 	next, changes, err := s.Resolve(state, found)
 	if err != nil {
 		return err
@@ -115,6 +118,12 @@ func (r *run) openDurable(ctx context.Context, l *schema.Layout) error {
 		}
 	}
 	s.State.Meaning = &next.Meaning
+	if err := s.Subscribe(ctx, l); err != nil {
+		return err
+	}
+	if err := s.TrimRecord(ctx, l); err != nil {
+		return err
+	}
 	if err := delivery.Register(ctx, s, l); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/command/joiner"
 	"github.com/scd2c/scd2c/internal/command/load"
 	"github.com/scd2c/scd2c/internal/command/quarantine"
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -43,6 +44,8 @@ type run struct {
 	request source.Request
 	source  source.Source // nil until it is open
 	loader  *load.Loader  // has no Layout until the columns are known and open has finished
+
+	joiner *joiner.Joiner // of a joined flow, once it is open
 
 	// untried is set while the spec changes the columns, and no batch has shown yet that it fits them.
 	untried bool

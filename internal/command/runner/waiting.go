@@ -19,8 +19,8 @@ type Waiting struct {
 	Since   time.Time `json:"since,omitzero"` // when the oldest was written, if the source tells
 }
 
-// add takes a nil Waiting for an empty one.
-func (w *Waiting) add(name string, written time.Time) *Waiting {
+// Add takes a nil Waiting for an empty one.
+func (w *Waiting) Add(name string, written time.Time) *Waiting {
 	const mostNamed = 5
 	w = cmp.Or(w, &Waiting{})
 	w.Batches++
@@ -36,6 +36,9 @@ func (w *Waiting) add(name string, written time.Time) *Waiting {
 // FindWaiting looks at the spec's source. It writes nothing, and downloads no object. It returns nil if nothing waits.
 // The layout is nil for a flow without batches.
 func FindWaiting(ctx context.Context, s *session.Session, l *schema.Layout) (w *Waiting, err error) {
+	if s.Spec.IsJoined() {
+		return nil, nil
+	}
 	quiet := *s
 	quiet.Options.Note = nil
 	r := newRun(&quiet, Job{BatchRows: 1}, scratch)
@@ -56,12 +59,12 @@ func FindWaiting(ctx context.Context, s *session.Session, l *schema.Layout) (w *
 	for _, b := range batches {
 		isIncomplete := slices.ContainsFunc(incomplete, func(wait source.Wait) bool { return wait.Path == b.Name })
 		if !isIncomplete && r.isNew(ctx, b) {
-			w = w.add(b.Name, b.Written)
+			w = w.Add(b.Name, b.Written)
 		}
 	}
 	for _, wait := range incomplete {
 		if wait.Reason != source.IsEmpty { // which holds no input, and may stay so
-			w = w.add(wait.Path+" ("+wait.Reason+")", wait.Modified)
+			w = w.Add(wait.Path+" ("+wait.Reason+")", wait.Modified)
 		}
 	}
 	return w, ctx.Err()
@@ -118,7 +121,7 @@ func waitingRows(ctx context.Context, s *session.Session, l *schema.Layout) (w *
 		return err
 	})
 	if rows > 0 {
-		w = w.add("table "+l.Flow.Source.Table.String(), time.Time{})
+		w = w.Add("table "+l.Flow.Source.Table.String(), time.Time{})
 	}
 	return w, err
 }

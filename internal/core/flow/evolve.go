@@ -57,17 +57,12 @@ func Evolve(stored, next Meaning, renames map[string]string, nextBatch int64) (M
 	maps.DeleteFunc(renamed, func(_, to string) bool { _, merges := stored.Column(to); return merges })
 	e.old = stored.withNames(func(name string) string { return cmp.Or(renamed[name], name) })
 	e.next = next.withNames(e.old.Spelled)
-	e.compareIdentity()
-	e.compareOrder()
-	e.compareFilters()
-	e.compareDerive()
-
 	merged := e.next
-	merged.Target = e.mergeTarget()
-	merged.Columns = e.mergeColumns(nextBatch)
-	e.compareFills(&merged)
-	e.compareSecrets(&merged)
-	e.keepInheriting(&merged)
+	if stored.IsJoined() || next.IsJoined() {
+		merged.Target, merged.Columns = e.mergeTarget(), e.compareJoin(nextBatch)
+	} else {
+		e.compareEvents(&merged, nextBatch)
+	}
 	merged.Output = e.mergeOutput(merged.Columns)
 	merged.Aggregates = e.mergeAggregates()
 	merged.Forgets, merged.Horizon, merged.KeepsIDs = e.old.Forgets, e.old.Horizon, e.old.KeepsIDs
@@ -85,6 +80,20 @@ func Evolve(stored, next Meaning, renames map[string]string, nextBatch int64) (M
 	}
 	e.compareLogged(e.old.Logged, e.next.Logged, "the target's changes")
 	return merged, e.changes
+}
+
+// compareEvents compares how two meanings read and order events, and gives merged its target and columns.
+func (e *comparison) compareEvents(merged *Meaning, nextBatch int64) {
+	e.compareIdentity()
+	e.compareOrder()
+	e.compareFilters()
+	e.compareDerive()
+	*merged = e.next
+	merged.Target = e.mergeTarget()
+	merged.Columns = e.mergeColumns(nextBatch)
+	e.compareFills(merged)
+	e.compareSecrets(merged)
+	e.keepInheriting(merged)
 }
 
 func (e *comparison) addChange(needs Need, key, old, next, note string) {

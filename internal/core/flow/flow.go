@@ -4,7 +4,8 @@
 //
 // flow.go and source.go have the types and their stored form. roles.go, derive.go, order.go and
 // snapshots.go say what follows from them. mapping.go and path.go say where in the input a column's value is, and
-// doubt.go what a reader leaves the plan to settle. evolve*.go and rename.go compare two meanings.
+// doubt.go what a reader leaves the plan to settle. join.go has what a joined flow has in place of all that.
+// evolve*.go and rename.go compare two meanings.
 //
 // The package imports only ir and value.
 package flow
@@ -41,6 +42,8 @@ type Meaning struct {
 	ValidTime string       `json:"valid_time,omitempty"`
 
 	Derive []Derivation `json:"derive,omitempty"`
+	// Join is set for a joined flow, which has none of the fields from here to Output.
+	Join *Join `json:"join,omitempty"`
 
 	DeleteWhen   Expression `json:"delete_when,omitzero"`
 	TruncateWhen Expression `json:"truncate_when,omitzero"`
@@ -198,6 +201,9 @@ type Settings struct {
 	KeepUndo    time.Duration // how long a batch can be undone; 0 if none can
 	Sinks       []Sink
 	EmitEvery   map[string]time.Duration // by aggregate; absent when every batch emits
+	After       []string                 // after: the specs that a folder runs first, joined to this one's folder
+	// HasReaders is set from the database if a joined flow reads this one. Its batches then record what they touch.
+	HasReaders bool
 }
 
 // DefaultKeepUndo is the default of keep_undo.

@@ -42,7 +42,7 @@ func (e Expression) Label() string {
 func (m Meaning) withNames(rename func(string) string) Meaning {
 	m.Columns, m.Keys, m.Scope = slices.Clone(m.Columns), slices.Clone(m.Keys), slices.Clone(m.Scope)
 	m.Sequence, m.Derive, m.Horizon = slices.Clone(m.Sequence), slices.Clone(m.Derive), slices.Clone(m.Horizon)
-	m.Aggregates = slices.Clone(m.Aggregates)
+	m.Aggregates, m.Join = slices.Clone(m.Aggregates), m.Join.withNames(rename)
 	for i, a := range m.Aggregates {
 		m.Aggregates[i].Groups, m.Aggregates[i].Measures = slices.Clone(a.Groups), slices.Clone(a.Measures)
 	}

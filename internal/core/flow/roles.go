@@ -103,6 +103,8 @@ func (m *Meaning) TakesAbsence(c Column) bool {
 // SequenceTypes returns the type of each field of an event's full sequence.
 func (m *Meaning) SequenceTypes() []value.Type {
 	switch {
+	case m.IsJoined():
+		return []value.Type{m.Join.Time}
 	case m.Snapshots():
 		return []value.Type{m.Version}
 	case m.LogOrdered():

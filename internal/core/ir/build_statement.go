@@ -54,11 +54,16 @@ func AssignTotal(variable Expr, from Relation, total Expr) Let {
 
 // Totals is the query for one row of aggregates.
 func Totals(rows Relation, totals ...Expr) Query {
-	outputs := make([]Output, len(totals))
-	for i, e := range totals {
-		outputs[i] = e.As(string(rune('a' + i)))
+	return Query{Rows: Aggregate{Input: rows, Outputs: Numbered(totals)}}
+}
+
+// Numbered names the outputs of a query whose reader takes them by their places.
+func Numbered(values Tuple) []Output {
+	outputs := make([]Output, len(values))
+	for i, e := range values {
+		outputs[i] = e.As(fmt.Sprintf("value_%d", i+1))
 	}
-	return Query{Rows: Aggregate{Input: rows, Outputs: outputs}}
+	return outputs
 }
 
 const messageColumn = "__scd2c_message"

@@ -187,6 +187,13 @@ func (e Expr) Reads(alias string) (found bool) {
 	return found
 }
 
+// ReadsOnly reports whether all the columns of e, if it has any, have the given alias.
+func (e Expr) ReadsOnly(alias string) bool {
+	only := true
+	e.Walk(func(node Expr) { only = only && (node.Op != OpColumn || node.Of == alias) })
+	return only
+}
+
 // Mentions reports whether e has a column of the given name.
 func (e Expr) Mentions(column string) (found bool) {
 	e.Walk(func(node Expr) { found = found || node.Op == OpColumn && node.Name == column })

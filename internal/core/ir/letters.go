@@ -41,7 +41,9 @@ func RecasedIn(exprs ...Expr) (all []Recased) {
 		if e.Type.Kind != value.Text && e.Type.Kind != value.JSON || e.Op == OpSHA256 {
 			return
 		}
-		known := func(r Recased) bool { return r.By == by && r.Text.Name == e.Name && r.Text.Value == e.Value }
+		known := func(r Recased) bool {
+			return r.By == by && r.Text.Of == e.Of && r.Text.Name == e.Name && r.Text.Value == e.Value
+		}
 		if len(e.Args) == 0 && !slices.ContainsFunc(all, known) {
 			all = append(all, Recased{e, by})
 		}

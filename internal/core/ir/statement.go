@@ -34,6 +34,16 @@ type CreateAs struct {
 // Drop removes a table if it exists.
 type Drop struct{ Table *Table }
 
+// AddIndex gives a table an index unless it has it, and DropIndex removes one if it has.
+// Neither does anything on an engine without indexes.
+type (
+	AddIndex struct {
+		Table *Table
+		Index
+	}
+	DropIndex AddIndex
+)
+
 // Alteration is a kind of change to a column.
 type Alteration string
 
@@ -151,6 +161,8 @@ type Query struct{ Rows Relation }
 func (CreateSchema) Access() (Relation, *Table)  { return nil, nil }
 func (Create) Access() (Relation, *Table)        { return nil, nil }
 func (Drop) Access() (Relation, *Table)          { return nil, nil }
+func (AddIndex) Access() (Relation, *Table)      { return nil, nil }
+func (DropIndex) Access() (Relation, *Table)     { return nil, nil }
 func (Alter) Access() (Relation, *Table)         { return nil, nil }
 func (RowSecurity) Access() (Relation, *Table)   { return nil, nil }
 func (s CreateAs) Access() (Relation, *Table)    { return s.Rows, nil }
@@ -174,6 +186,9 @@ const (
 	Apply       Phase = "apply" // a Combined, which has the next phases inside
 	Reconcile   Phase = "reconcile"
 	Tag         Phase = "tag"
+	Trace       Phase = "trace" // this and the next two stand for reconcile and tag in a joined flow
+	Match       Phase = "join"
+	Compare     Phase = "compare"
 	MergeAux    Phase = "merge-aux"
 	MergeTarget Phase = "merge-target"
 	Select      Phase = "select"
@@ -212,7 +227,7 @@ type Program struct {
 	Before []Step
 	// Transaction runs whole or not at all.
 	Transaction []Step
-	ByAddress   bool // it finds rows by Capabilities.RowAddress
+	ByAddress   bool // it finds rows by Capabilities.RowAddress, and so sees all tables at one moment
 	// After runs once the transaction is committed.
 	After []Step
 }

@@ -17,6 +17,8 @@ type Table struct {
 	Key []string
 	// Indexes are other ways to find rows, which only an engine with indexes makes.
 	Indexes []Index
+	// ByIndex is set if Key is no key, but columns that each have an index.
+	ByIndex bool
 	// View is set if the table is a view of these rows. Create then replaces it.
 	View Relation
 	// Cluster names the column by which an engine that skips blocks should keep the rows in order.
@@ -36,6 +38,17 @@ type Table struct {
 type Index struct {
 	Name, Column string
 	Only         Expr // if set, an engine may leave out the rows for which it does not hold
+}
+
+// IndexedChars is how much of a text an index has that AddIndex makes. No engine takes entries of any length.
+const IndexedChars = 200
+
+// IndexEntry is what such an index has of a column. A look-up must compare that, besides the whole.
+func IndexEntry(column Expr) Expr {
+	if t := column.Type; t.Kind != value.Text || t.Length > 0 && t.Length <= IndexedChars {
+		return column
+	}
+	return Prefix(column, IndexedChars)
 }
 
 // Column is a column of a Table.

@@ -5,6 +5,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -156,8 +157,8 @@ func Lags(ctx context.Context, s *session.Session, l *schema.Layout) ([]Lag, err
 	return lags, nil
 }
 
-// FinishErasure clears the change log and the engine's files of what a forget has erased.
-// While sinks have yet to receive the removals, it only names them.
+// FinishErasure clears the change log, the touched keys and the engine's files of what a forget has erased.
+// While sinks or joined flows have yet to receive the removals, it only names them.
 func FinishErasure(ctx context.Context, s *session.Session, l *schema.Layout) (behind []string, err error) {
 	batch, err := s.UnfinishedErasure(ctx)
 	if batch == 0 {
@@ -166,11 +167,27 @@ func FinishErasure(ctx context.Context, s *session.Session, l *schema.Layout) (b
 	lags, err := Lags(ctx, s, l)
 	for _, lag := range lags {
 		if lag.Batches > 0 && lag.DoneThrough < batch {
-			behind = append(behind, lag.Sink)
+			behind = append(behind, "the sink "+lag.Sink)
+		}
+	}
+	if err := cmp.Or(err, s.LoadReaders(ctx)); err != nil {
+		return nil, err
+	}
+	dependents, err := s.Dependents(ctx)
+	for _, d := range dependents {
+		if d.Direct && d.Through < batch {
+			behind = append(behind, "the joined flow "+d.Name)
 		}
 	}
 	if err != nil || len(behind) > 0 {
 		return behind, err
+	}
+	if has, err := s.Store().Has(ctx, l.Touched); err != nil {
+		return nil, err
+	} else if has {
+		if err := s.Store().TrimRecord(ctx, l.Touched, batch); err != nil {
+			return nil, err
+		}
 	}
 	if len(lags) > 0 {
 		if err := changelog.Trim(ctx, s.Conn, l); err != nil {

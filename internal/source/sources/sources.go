@@ -11,11 +11,14 @@ import (
 	"github.com/scd2c/scd2c/internal/source/kafka"
 	"github.com/scd2c/scd2c/internal/source/pipe"
 	"github.com/scd2c/scd2c/internal/source/table"
+	"github.com/scd2c/scd2c/internal/source/upstream"
 )
 
 // For returns the kind of the files that are named, or else of the spec's source. It is zero if there is neither.
 func For(r source.Request) source.Kind {
 	switch spec := r.Spec.Settings.Source; {
+	case r.Spec.IsJoined():
+		return upstream.Kind
 	case r.Follow && slices.Contains(r.Files, "-"):
 		return pipe.Kind
 	case len(r.Files) > 0 || len(spec.Files) > 0:

@@ -22,12 +22,18 @@ type scope struct {
 	Use
 }
 
-func (s scope) column(n *node) value.Column {
-	i := slices.IndexFunc(s.columns, func(c value.Column) bool { return strings.EqualFold(c.Name, n.text) })
+func (s scope) column(n *node) ir.Expr {
+	columns, of := s.columns, ""
+	for alias, joined := range s.Joins {
+		if strings.EqualFold(alias, n.of) {
+			columns, of = joined, alias
+		}
+	}
+	i := slices.IndexFunc(columns, func(c value.Column) bool { return strings.EqualFold(c.Name, n.text) })
 	if i < 0 {
 		panic(errorAt(n.offset, codeColumn, "add it to columns", "unknown column %s", diag.Quote(n.text)))
 	}
-	return s.columns[i]
+	return ir.Col(columns[i].Name, columns[i].Type).In(of)
 }
 
 // check types a node. A bare NULL keeps the zero Type until its parent gives it one.
@@ -44,7 +50,7 @@ func (s scope) check(n *node) ir.Expr {
 				return d.Expr
 			}
 		}
-		return ir.Col(column.Name, column.Type)
+		return column
 	case n.form == castForm:
 		return s.explicitCast(n, args[0])
 	case n.negated:

@@ -41,12 +41,10 @@ func convert(parsed ast.ExprNode) *node {
 	case *ast.ParenthesesExpr:
 		return convert(e.Expr)
 	case *ast.ColumnNameExpr:
-		if e.Name.Table.O != "" {
-			panic(errorAt(offsetOf(e), codeUnsupported,
-				`write the column alone, or in double quotes if the dot is part of its name: "a.b"`,
-				"a column cannot be qualified by a table"))
+		if e.Name.Schema.O != "" {
+			panic(qualified(offsetOf(e)))
 		}
-		return build(e, node{form: columnForm, text: e.Name.Name.O})
+		return build(e, node{form: columnForm, text: e.Name.Name.O, of: e.Name.Table.O})
 	case *driver.ValueExpr:
 		return build(e, literal(e))
 	case *ast.BinaryOperationExpr:
@@ -78,6 +76,12 @@ func convert(parsed ast.ExprNode) *node {
 		return convertCast(e)
 	}
 	panic(unsupported(offsetOf(parsed), describe(parsed)))
+}
+
+func qualified(offset int) *Error {
+	return errorAt(offset, codeUnsupported,
+		`write the column alone, or in double quotes if the dot is part of its name: "a.b"`,
+		"a column cannot be qualified by a table")
 }
 
 func describe(parsed ast.ExprNode) string {

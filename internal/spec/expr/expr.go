@@ -54,13 +54,14 @@ type Syntax struct{ root *node }
 type Mention struct {
 	Name   string
 	Offset int
+	Of     string // the join before its dot
 }
 
 // Mentions lists the columns that the expression names, from left to right.
 func (s *Syntax) Mentions() (mentions []Mention) {
 	s.root.walk(func(n *node) {
 		if n.form == columnForm {
-			mentions = append(mentions, Mention{n.text, n.offset})
+			mentions = append(mentions, Mention{n.text, n.offset, n.of})
 		}
 	})
 	return mentions
@@ -87,6 +88,8 @@ type Use struct {
 	// Earlier are the entries above it. Their expressions stand in place of their names, so that the result reads
 	// only input columns.
 	Earlier []flow.Derivation
+	// Joins has the columns that follow each name and a dot.
+	Joins map[string][]value.Column
 }
 
 // Check types the expression against the columns.

@@ -22,7 +22,23 @@ func Parse(text string) (_ *Syntax, err *Error) {
 	return newSyntax(parseSQL(text, supported)), nil
 }
 
+// ParseQualified is Parse for a joined flow, in which a column can follow the name of a join and a dot.
+func ParseQualified(text string) (_ *Syntax, err *Error) {
+	defer catch(&err)
+	return bounded(parseSQL(text, supported)), nil
+}
+
 func newSyntax(parsed ast.ExprNode) *Syntax {
+	s := bounded(parsed)
+	for _, mention := range s.Mentions() {
+		if mention.Of != "" {
+			panic(qualified(mention.Offset))
+		}
+	}
+	return s
+}
+
+func bounded(parsed ast.ExprNode) *Syntax {
 	root := convert(parsed)
 	if depth, size := root.extent(); depth > maxDepth || size > maxSize {
 		panic(tooLarge())

@@ -38,6 +38,7 @@ type checker func(n *node, args []ir.Expr) ir.Expr
 type node struct {
 	form   form
 	text   string // the name, the literal's value, the operator, or the type of a cast
+	of     string // the join whose column it is
 	args   []*node
 	offset int
 
@@ -86,7 +87,8 @@ func slots(count int, between string) string {
 // print gives the canonical text.
 func (s scope) print(n *node) string {
 	if n.form == columnForm {
-		return quote(s.column(n).Name, `"`)
+		column := s.column(n)
+		return strings.TrimPrefix(quote(column.Of, `"`)+".", `"".`) + quote(column.Name, `"`)
 	} else if n.layout == "" {
 		return n.text
 	}

@@ -51,6 +51,8 @@ type Dialect interface {
 	// Create wraps a table's definitions in the statements that make it.
 	Create(table *ir.Table, name string, definitions []string) []string
 	Drop(table *ir.Table, name string) string
+	AddIndex(ir.AddIndex) []string
+	DropIndex(ir.DropIndex) []string
 	// Retype follows ALTER TABLE to change a column's type. If it is empty, the table is written anew.
 	Retype(change ir.Alter, column, columnType string) string
 
@@ -90,6 +92,8 @@ func (Standard) Allow(*ir.Table) []string                       { return nil }
 func (Standard) Like(string) string                             { return "" }
 func (Standard) Clear([]string) []string                        { return nil }
 func (Standard) Drop(_ *ir.Table, name string) string           { return "DROP TABLE IF EXISTS " + name }
+func (Standard) AddIndex(ir.AddIndex) []string                  { return nil }
+func (Standard) DropIndex(ir.DropIndex) []string                { return nil }
 func (Standard) Join() string                                   { return "JOIN" }
 func (Standard) Lookup() string                                 { return "" }
 func (Standard) Hint([]string) string                           { return "" }

@@ -199,7 +199,7 @@ func (p printer) rightSide(j ir.Join) string {
 		return right + " ON TRUE"
 	case isFenced:
 		return p.fence(j, scan) + " ON TRUE"
-	case scan.Table != nil && len(scan.Table.Key) > 0:
+	case scan.Table != nil && len(scan.Table.Key) > 0 && !scan.Table.ByIndex:
 		right += p.Lookup()
 	}
 	return right + " ON " + p.expr(j.On)

@@ -44,6 +44,10 @@ func (p printer) statement(s ir.Statement) []string {
 			return []string{"DROP VIEW IF EXISTS " + p.table(s.Table)}
 		}
 		return []string{d.Drop(s.Table, p.table(s.Table))}
+	case ir.AddIndex:
+		return d.AddIndex(s)
+	case ir.DropIndex:
+		return d.DropIndex(s)
 	case ir.Alter:
 		if change := p.alteration(s); change != "" {
 			return append(d.Allow(s.Table), "ALTER TABLE "+p.table(s.Table)+" "+change)

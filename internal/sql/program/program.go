@@ -3,7 +3,7 @@
 //
 // program.go has the options, the steps and the variables of a batch, and snapshot.go those that only snapshots have.
 // input.go lays out the input table; direct.go fills it from a typed file, and copy.go and cursor.go from a table.
-// batches.go, undo.go and erasure.go say what undo, explain and forget are asked.
+// batches.go, undo.go and erasure.go say what undo, explain and forget are asked. refresh.go has a joined flow's batch.
 //
 // The package imports no driver and no dialect.
 package program

@@ -110,7 +110,9 @@ func (l *Layout) nameFields(stopInheriting []string) {
 
 func (l *Layout) nameStoredColumns() {
 	f, s := l.Flow, &l.Stored
-	s.Seq, s.Deleted = l.sequence("seq", hidden), hidden("deleted", ir.Boolean)
+	if !f.IsJoined() {
+		s.Seq, s.Deleted = l.sequence("seq", hidden), hidden("deleted", ir.Boolean)
+	}
 	if f.Timed() {
 		s.Time = hidden("time", f.IntervalType())
 	}
@@ -131,7 +133,7 @@ func (l *Layout) nameStoredColumns() {
 		s.Current = ir.Col(f.Output.Current, ir.Boolean)
 	}
 	if f.Output.SurrogateKey != "" {
-		s.ID = ir.Col(f.Output.SurrogateKey, value.Varchar(surrogateDigits))
+		s.ID = ir.Col(f.Output.SurrogateKey, value.Varchar(flow.SurrogateDigits))
 		if f.KeepsIDs {
 			s.ID.Type = KeptID.Type
 		}

@@ -1,6 +1,10 @@
 package schema
 
-import "github.com/scd2c/scd2c/internal/core/ir"
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/core/ir"
+)
 
 // Holding says which rows of a stored table have the values of a key.
 type Holding int
@@ -81,7 +85,11 @@ func (l *Layout) Contents() []Contents {
 		{Table: m.Flow, Rows: NoRows, Own: ir.Tuple{FlowMeaning, FlowMigration}},
 		{Table: m.Limits, Rows: NoRows},
 		{Table: m.Forgotten, Rows: NoRows},
+		{Table: m.Readers, Rows: NoRows, Own: ir.Tuple{ReaderSpec}},
+		{Table: l.Inputs, Rows: NoRows},
+		{Table: l.Touched, Rows: Following},
 	}
+	all = slices.DeleteFunc(all, func(c Contents) bool { return c.Table == nil })
 	declare(target, "changes", l.Changes, Contents{Rows: Following})
 	declare(target, "truncates", l.Truncates, Contents{Rows: NoRows})
 	declare(target, "snapshots", l.Snapshots, Contents{Rows: ScopeRows})

@@ -3,11 +3,10 @@ package schema
 import (
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
-
-const surrogateDigits = 32
 
 // DigestOf is 64 hex digits that differ for different tuples and are the same
 // on every engine. Surrogate keys and stored digests depend on this recipe: the
@@ -33,7 +32,7 @@ func KeyDigest(key ir.Tuple) ir.Expr {
 
 // SurrogateKey is the id of the version of a key that starts at a sequence.
 func SurrogateKey(key, first ir.Tuple) ir.Expr {
-	return ir.Prefix(DigestOf(slices.Concat(key, first)...), surrogateDigits)
+	return ir.Prefix(DigestOf(slices.Concat(key, first)...), flow.SurrogateDigits)
 }
 
 // DigestOfRows is an aggregate: a digest of the columns in all rows, whatever their order.

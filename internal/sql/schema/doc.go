@@ -6,8 +6,8 @@
 // Whatever changes here changes users' databases, and needs a new FormatVersion.
 //
 // In layout.go are the tables of events, and in columns.go their columns; aggregate.go, undo.go and output.go,
-// with the mirrors, have the tables of those features, and meta.go the bookkeeping. What each can hold of a key is
-// in contents.go, and migration.go compares two layouts.
+// with the mirrors, and join.go have the tables of those features, and meta.go the bookkeeping. What each can hold
+// of a key is in contents.go, and migration.go compares two layouts.
 //
 // The package imports no driver and no dialect.
 package schema

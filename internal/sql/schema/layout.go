@@ -26,6 +26,8 @@ type Layout struct {
 	Origins    *ir.Table
 	KeptIDs    *ir.Table
 	View       *ir.Table
+	Inputs     *ir.Table // of a joined flow
+	Touched    *ir.Table // is written only while the flow HasReaders
 	Aggregates []*Aggregate
 
 	Keys       ir.Tuple
@@ -56,6 +58,7 @@ func newLayout(f *flow.Flow, scratch bool, stopInheriting []string) *Layout {
 	l.layOutSource()
 	l.layOutUndo()
 	l.layOutOutput()
+	l.layOutJoins()
 	for _, a := range f.Aggregates {
 		l.Aggregates = append(l.Aggregates, l.newAggregate(a))
 	}
@@ -88,13 +91,15 @@ func (l *Layout) layOutEvents() {
 	}
 	l.Target = l.table(l.Flow.Target.Name, purpose, ir.Names(l.Keys, s.First), l.ShownColumns(), first,
 		l.Indexed(s.Seq), ir.Optional(s.Time, s.Clock), ir.Optional(l.Flags...), ir.Required(Batch))
-	l.Aux = l.beside("aux", "the events that the target does not show: no-op upserts and tombstones",
-		ir.Names(l.Keys, s.Seq), l.Indexed(l.Keys, s.Seq), ir.Required(s.Deleted), l.payload(), ir.Required(Batch))
-	l.Target.Cluster, l.Aux.Cluster = s.End.Name, s.Seq[0].Name
+	l.Target.Cluster, l.Target.Amended = s.End.Name, l.History()
+	if !l.Flow.IsJoined() {
+		l.Aux = l.beside("aux", "the events that the target does not show: no-op upserts and tombstones",
+			ir.Names(l.Keys, s.Seq), l.Indexed(l.Keys, s.Seq), ir.Required(s.Deleted), l.payload(), ir.Required(Batch))
+		l.Aux.Cluster = s.Seq[0].Name
+	}
 	if l.Flow.LogOrdered() && s.Time.Exists() { // its sequence starts with the epoch, which seldom changes
 		l.Aux.Cluster = s.Time.Name
 	}
-	l.Target.Amended = l.History()
 	if l.Flow.Logged {
 		key := ir.Names(ir.Tuple{Batch}, l.Keys, s.First, ir.Tuple{Entering})
 		l.Changes = l.beside("changes", "the rows that left or entered the target, until every sink has them",
@@ -177,8 +182,11 @@ func (l *Layout) Needed() []*ir.Table {
 	if len(f.Sinks) > 0 {
 		tables = append(tables, l.Meta.Sinks)
 	}
-	if f.Envelope || f.Quarantine || f.Source.IsStream() || l.Seen != nil {
-		tables = append(tables, l.Meta.Positions)
+	if f.Envelope || f.Quarantine || f.Source.IsStream() || l.Seen != nil || f.IsJoined() {
+		tables = append(tables, l.Meta.Positions, l.Inputs)
+	}
+	if l.Records() {
+		tables = append(tables, l.Touched)
 	}
 	if f.Forgets {
 		tables = append(tables, l.Meta.Forgotten)
@@ -192,9 +200,10 @@ func Existing(tables ...*ir.Table) []*ir.Table {
 }
 
 // Owned lists every table that the flow may have made, in the order in which to drop them.
+// Its readers are not among them, since they outlast a reset.
 func (l *Layout) Owned() []*ir.Table {
 	m := l.Meta
-	tables := Existing(m.Ledger, l.View, l.Target, l.Aux)
+	tables := Existing(m.Ledger, l.View, l.Target, l.Aux, l.Inputs, l.Touched)
 	for _, a := range l.Aggregates {
 		tables = slices.Concat(tables, Existing(a.Table, a.Distinct), l.named(a.Name, "pending", "changes"))
 	}

@@ -25,6 +25,7 @@ type MetaTables struct {
 	Positions  *ir.Table
 	Folds      *ir.Table
 	Failure    *ir.Table
+	Readers    *ir.Table
 }
 
 // The columns of the MetaTables, each named after its table.
@@ -97,7 +98,8 @@ const (
 	Emit    Kind = "emit"
 	Migrate Kind = "migrate"
 	Adopt   Kind = "adopt"
-	Forget  Kind = "forget"
+	Forget  Kind = "forget" // also a joined flow's batch that follows one
+	Joined  Kind = "join"
 	Undo    Kind = "undo" // its source lists the batches that it took back
 )
 
@@ -143,6 +145,8 @@ func newMetaTables(target flow.TableName, scratch bool) MetaTables {
 			ir.Required(FoldGroup, FoldState, FoldRows)),
 		Failure: table("failure", "why the last run failed, until one succeeds", ir.Tuple{FailureAfter},
 			ir.Required(FailureTime), ir.Optional(LedgerSource, FailureMessage)),
+		Readers: table("readers", "the joined flows that read this one, and how far", ir.Tuple{FlowName},
+			ir.Required(LedgerBatch), ir.Optional(ReaderSpec)),
 	}
 	m.Ledger.Guarded, m.Ledger.Unique = true, LedgerID.Name
 	return m
@@ -151,8 +155,8 @@ func newMetaTables(target flow.TableName, scratch bool) MetaTables {
 // Usual names the tables that a run of nearly any flow looks for.
 func (m MetaTables) Usual() []*ir.Table {
 	l := Layout{Flow: &flow.Flow{Meaning: flow.Meaning{Target: m.target}}, Meta: m}
-	return slices.Concat(l.named(m.target.Name, "aux"), l.UndoTables(),
-		[]*ir.Table{m.WriterLock(), m.Flow, m.Ledger, m.Sinks, m.Positions, m.Failure})
+	return slices.Concat(l.named(m.target.Name, "aux", "touched"), l.UndoTables(),
+		[]*ir.Table{m.WriterLock(), m.Flow, m.Ledger, m.Sinks, m.Positions, m.Failure, m.Readers})
 }
 
 // WriterLock names the lock of the flow's writer.

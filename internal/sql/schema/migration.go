@@ -20,6 +20,8 @@ type Migration struct {
 	Outdated bool
 	Merges   bool // two columns become one
 	Fills    []Fill
+	// remade names a joined flow's columns that are dropped and added, since their values need not fit the new type.
+	remade []string
 }
 
 // NewMigration compares two meanings. Renames maps old names of the spec's columns to new ones.
@@ -47,6 +49,12 @@ func NewMigration(old, next *flow.Flow, renames map[string]string) Migration {
 	var stopping []string
 	for i, c := range old.Columns {
 		now := next.Columns[i]
+		if next.IsJoined() && c.Stored && now.Stored && !c.Type.WidensTo(now.Type) {
+			if m.Renames[c.Name] == "" {
+				m.remade = append(m.remade, c.Name)
+			}
+			delete(m.Renames, c.Name)
+		}
 		inherits := now.IgnoreNull || next.TakesPlaceholder(now) || next.TakesAbsence(now) || next.InheritsByDerive(now)
 		if c.Stored && c.IgnoreNull && now.Stored && !inherits {
 			stopping = append(stopping, now.Name)
@@ -59,7 +67,7 @@ func NewMigration(old, next *flow.Flow, renames map[string]string) Migration {
 
 // Reversed is the migration that gives the tables their old form back.
 func (m Migration) Reversed() Migration {
-	back := Migration{Old: m.Next, Next: m.Old, Renames: map[string]string{}}
+	back := Migration{Old: m.Next, Next: m.Old, Renames: map[string]string{}, remade: m.remade}
 	for from, to := range m.Renames {
 		back.Renames[to] = from
 	}
@@ -99,7 +107,7 @@ func (m Migration) Altered() (pairs []TablePair) {
 		{old.Origins, next.Origins}, {old.Undo, next.Undo},
 	} {
 		if t[0] != nil && t[1] != nil {
-			pairs = append(pairs, TablePair{t[0], t[1], m.Renamed})
+			pairs = append(pairs, TablePair{t[0], t[1], m.remade, m.Renamed})
 		}
 	}
 	return pairs
@@ -150,7 +158,7 @@ func (m Migration) Reshapes(aggregate string) bool {
 	if aggregate != "" {
 		return m.Rebuilds(aggregate)
 	}
-	if m.Old.Flow.Output != m.Next.Flow.Output || len(m.Fills) > 0 {
+	if m.Old.Flow.Output != m.Next.Flow.Output || len(m.Fills) > 0 || len(m.remade) > 0 {
 		return true
 	}
 	return slices.ContainsFunc(m.Old.ShownColumns(), func(c ir.Column) bool {
@@ -203,13 +211,14 @@ func (m Migration) AddsSecret() bool { return m.Next.Flow.HasNewSecret(&m.Old.Fl
 // TablePair is a table before and after a migration.
 type TablePair struct {
 	Old, Next *ir.Table
+	Remade    []string // the columns that lose their values, though the next table may have their names
 	renamed   func(string) string
 }
 
 // Was finds the old form of the column with a new name.
 func (p TablePair) Was(name string) (ir.Column, bool) {
 	i := slices.IndexFunc(p.Old.Columns, func(c ir.Column) bool { return p.renamed(c.Name) == name })
-	if i < 0 {
+	if i < 0 || slices.Contains(p.Remade, name) {
 		return ir.Column{}, false
 	}
 	return p.Old.Columns[i], true

@@ -80,6 +80,11 @@ func workPrefix(f *flow.Flow) string {
 			names = append(names, m.Name)
 		}
 	}
+	if f.IsJoined() {
+		for _, e := range f.Join.Exprs() {
+			e.Walk(func(column ir.Expr) { names = append(names, strings.TrimPrefix(column.Name, "__")) })
+		}
+	}
 	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "_") }) {
 		return flow.ReservedPrefix + "w_"
 	}

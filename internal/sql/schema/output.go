@@ -68,13 +68,10 @@ func Readable(values ir.Tuple) ir.Tuple {
 
 // The columns of KeptIDs.
 var (
-	DerivedID = hidden("derived_id", value.Varchar(surrogateDigits))
-	KeptID    = hidden("kept_id", value.Varchar(MaxKeptID))
+	DerivedID = hidden("derived_id", value.Varchar(flow.SurrogateDigits))
+	KeptID    = hidden("kept_id", value.Varchar(flow.MaxKeptID))
 	KeptFor   = hidden("key_digest", ir.Digest) // by which forget finds it
 )
-
-// MaxKeptID is the most characters in a surrogate key that adopt keeps.
-const MaxKeptID = 64
 
 // layOutOutput adds what the spec's output asks for besides columns.
 func (l *Layout) layOutOutput() {

@@ -23,7 +23,7 @@ type Found struct {
 
 // Resolve completes the spec, and compares it with the stored flow if there is one.
 func (c Config) Resolve(state State, found Found) (*flow.Flow, []flow.Change, error) {
-	known, stored := spec.Known{Version: found.Version}, state.Meaning
+	known, stored := spec.Known{Version: found.Version, Upstream: state.Upstream}, state.Meaning
 	var optional []string
 	if state.HasBatches() {
 		for _, column := range stored.InputColumns() {
@@ -58,6 +58,9 @@ func (c Config) Resolve(state State, found Found) (*flow.Flow, []flow.Change, er
 			mistakes[i] = mistakes[i].WithoutValues().
 				WithHint("check the spec against the input, whose names are not shown since the flow has secrets")
 		}
+	}
+	if err == nil {
+		next.HasReaders = len(state.Readers) > 0
 	}
 	if err == nil && state.KeepsForgotten() {
 		next.Forgets, err = true, c.checkForgottenKeys(stored, &next.Meaning)
@@ -134,7 +137,9 @@ func (c Config) RefuseChanges(changes []flow.Change, most flow.Need) error {
 	}
 	path := c.Spec.Settings.SpecPath
 	hint := fmt.Sprintf("scd2c migrate %s shows what this would do, and with --yes does it", path)
-	if worst == flow.Impossible {
+	if worst == flow.Impossible && c.Spec.IsJoined() {
+		hint = "change the spec back, or let scd2c reset " + path + " drop the flow"
+	} else if worst == flow.Impossible {
 		hint = "change the spec back, or give it another target, replay the feed and repeat any forget"
 	} else if renames != nil {
 		hint = fmt.Sprintf("if that is a rename, scd2c migrate %s %s --yes keeps the column's history; "+

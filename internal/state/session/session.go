@@ -6,7 +6,7 @@
 //
 // session.go connects, state.go reads what is stored, resolve.go compares the spec with that, and upgrade.go readies
 // an earlier format. execute.go runs steps. tables.go and view.go find and clear the flow's own tables and views,
-// and source.go reaches a source table.
+// source.go reaches a source table, and joins.go the flows that this one reads, or that read it.
 package session
 
 import (

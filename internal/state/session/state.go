@@ -1,15 +1,18 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // State is what the database holds of a flow.
@@ -18,6 +21,9 @@ type State struct {
 	Migration *Migration    // one that was begun and not finished
 	LastBatch int64
 	Format    int64 // as it was when the state was loaded
+
+	Readers  []store.Reader // the joined flows that read it
+	Upstream flow.Upstream  // the flows that it reads
 
 	hasPositions bool // that table is known to exist
 }
@@ -47,12 +53,26 @@ var (
 
 // Load reads the state again.
 func (s *Session) Load(ctx context.Context) error {
+	if err := s.loadOwn(ctx); err != nil {
+		return err
+	}
+	err := s.loadUpstream(ctx)
+	if m := s.State.Meaning; m != nil {
+		m.Join = s.WithSettings(*m).Join
+	}
+	return err
+}
+
+func (s *Session) loadOwn(ctx context.Context) error {
 	s.State = State{}
-	look, tables := s.Conn.Catalog, []*ir.Table{s.Meta.Flow, s.Meta.Ledger}
+	look, tables := s.Conn.Catalog, []*ir.Table{s.Meta.Flow, s.Meta.Ledger, s.Meta.Readers}
 	if s.Access == Write && s.Conn.Capabilities().Locks {
 		look, tables = s.Conn.Survey, s.Meta.Usual()
 	}
 	catalog, err := look(ctx, tables...)
+	if catalog.Has(s.Meta.Readers) {
+		s.State.Readers, err = s.Store().Readers(ctx)
+	}
 	if err != nil || !catalog.Has(s.Meta.Flow) {
 		return err
 	}
@@ -87,9 +107,28 @@ func (s *Session) Load(ctx context.Context) error {
 // StoredFlow is the stored meaning with the spec's settings.
 func (s *Session) StoredFlow() *flow.Flow { return s.WithSettings(*s.State.Meaning) }
 
-// WithSettings completes a meaning with the spec's settings.
-func (c Config) WithSettings(m flow.Meaning) *flow.Flow {
-	return &flow.Flow{Meaning: m, Settings: c.Spec.Settings}
+// WithSettings completes a meaning with the spec's settings. A joined one is bound to its inputs, if it fits them.
+func (s *Session) WithSettings(m flow.Meaning) *flow.Flow {
+	if m.IsJoined() && !m.Join.IsBound() {
+		bound, _ := bind(&m, s.State.Upstream) // LiveJoin tells why not
+		m.Join = cmp.Or(bound, m.Join)
+	}
+	f := &flow.Flow{Meaning: m, Settings: s.Spec.Settings}
+	f.HasReaders = len(s.State.Readers) > 0
+	if m.IsJoined() {
+		f.KeepUndo = 0
+	}
+	return f
+}
+
+// NoEvents refuses a command that a joined flow cannot have.
+func (c Config) NoEvents(command string) error {
+	var paths []string
+	for _, input := range c.Spec.Upstream() {
+		paths = append(paths, input.Settings.SpecPath)
+	}
+	return diag.Spec.Errorf("%s is a joined flow, and so has no events for %s", c.Spec.Target, command).
+		WithHint("use it on a flow upstream, and this one follows: %s", cmp.Or(strings.Join(paths, ", "), "see its spec"))
 }
 
 // Live returns the tables of the stored flow, for a command that does not apply the spec.

@@ -74,9 +74,12 @@ func (s *Session) ClearLeftovers(ctx context.Context, next *flow.Meaning) error 
 	if s.Conn.SharesTables() && next.JSON() == s.State.Meaning.JSON() {
 		return nil
 	}
+	if err := s.Unsubscribe(ctx, s.State.Meaning.Reads()); err != nil {
+		return err
+	}
 	tables, spared := s.SpareForgotten(tables)
 	if !spared {
-		s.State = State{}
+		s.State = State{Readers: s.State.Readers, Upstream: s.State.Upstream}
 	}
 	return s.Conn.Run(ctx, compiler.For(leftover).Reset(tables, spared).Before, nil)
 }
@@ -107,7 +110,7 @@ func (s *Session) Purge(ctx context.Context, l *schema.Layout) error {
 
 // UnfinishedErasure is the batch of a forget that has left copies of its rows, as when it was killed, or 0.
 func (s *Session) UnfinishedErasure(ctx context.Context) (int64, error) {
-	if !s.State.HasBatches() || !s.State.Meaning.Forgets {
+	if !s.State.HasBatches() || !s.State.Meaning.Forgets && !s.State.Meaning.IsJoined() {
 		return 0, nil
 	}
 	batch, err := s.Position(ctx, schema.UnfinishedErasure)

@@ -131,8 +131,7 @@ func (s Store) Token(ctx context.Context, number int64) (string, error) {
 
 // LastChange returns the latest entry that is not only for sinks, or nil.
 func (s Store) LastChange(ctx context.Context) (*Entry, error) {
-	changes := s.ledger(ir.Not(ir.OneOf(schema.LedgerKind, string(schema.Seed), string(schema.Emit))))
-	last, err := s.total(ctx, changes, ir.Max(schema.LedgerBatch))
+	last, err := s.total(ctx, s.ledger(schema.ChangesRows), ir.Max(schema.LedgerBatch))
 	if err != nil {
 		return nil, err
 	}
@@ -158,7 +157,7 @@ func (s Store) HasUnmarkedAdoption(ctx context.Context, l *schema.Layout) (bool,
 	return unmarked > 0, err
 }
 
-// Applied sums up the batches that brought events.
+// Applied sums up the batches that brought events, or joined rows.
 type Applied struct {
 	Batches, Events int64
 	Last            string // when
@@ -166,7 +165,8 @@ type Applied struct {
 
 // Applied reads those totals.
 func (s Store) Applied(ctx context.Context) (a Applied, err error) {
-	err = s.conn.Totals(ctx, s.ledger(BringsEvents), engine.Int(ir.Count(), &a.Batches),
+	fromSource := ir.Or(BringsEvents, ir.OneOf(schema.LedgerKind, string(schema.Joined)))
+	err = s.conn.Totals(ctx, s.ledger(fromSource), engine.Int(ir.Count(), &a.Batches),
 		engine.Int(ir.Call(ir.OpSum, ir.BigInt, schema.CountEvents), &a.Events),
 		engine.Text(ir.Max(schema.LedgerTime), &a.Last))
 	return a, err

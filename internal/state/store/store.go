@@ -7,6 +7,7 @@
 //	ledger.go      the batches; identity.go says which of them are the same
 //	undo.go        which were undone, and how far back that can go
 //	sinks.go       how far each sink has come, and the states of those that are Go folds
+//	readers.go     the joined flows that read this one
 //	quarantine.go  the bad rows
 //	failure.go     why the last run failed
 //	events.go      what stored events show of their log

@@ -41,6 +41,9 @@ func Read(ctx context.Context, s *session.Session) (*Past, error) {
 	if err != nil {
 		return nil, err
 	}
+	if l.Flow.IsJoined() {
+		return nil, s.NoEvents("undo or --known-at")
+	}
 	p := &Past{Layout: l, session: s, store: s.Store(), last: s.State.LastBatch}
 	p.limits = map[schema.Limit]int64{schema.Began: p.last}
 	catalog, err := s.Conn.Catalog(ctx, l.UndoTables()...)

@@ -1,0 +1,142 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/command/joiner"
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/retry"
+	"github.com/scd2c/scd2c/internal/sink/delivery"
+	"github.com/scd2c/scd2c/internal/spec"
+	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/internal/state/session"
+)
+
+// refuseJoined is for a command that works on events.
+func (c *command) refuseJoined(name string) error {
+	if !c.Spec.IsJoined() && (c.State.Meaning == nil || !c.State.Meaning.IsJoined()) {
+		return nil
+	}
+	return c.NoEvents(name)
+}
+
+// describeDependents says what a new meaning does to the joined flows.
+func (c *command) describeDependents(ctx context.Context, next *flow.Meaning) error {
+	dependents, err := c.Dependents(ctx)
+	for _, d := range dependents {
+		if err := d.Load(ctx); err != nil {
+			return err
+		}
+		var broken error
+		if stored := d.State.Meaning; d.Direct && stored != nil && stored.IsJoined() {
+			for _, target := range stored.Reads() {
+				if target.Name == next.Target.Name && d.State.Upstream[target] != nil {
+					d.State.Upstream[target] = next
+				}
+			}
+			broken = misfit(stored, d.State.Upstream)
+		}
+		if broken != nil {
+			c.addf("break the joined flow %s until it is migrated too: %v", d.Name, broken)
+		} else {
+			c.addf("affect the joined flow %s, which its next run brings up to date", d.Name)
+		}
+	}
+	return err
+}
+
+// misfit says why a run of a joined flow would refuse such inputs, or is nil.
+func misfit(stored *flow.Meaning, upstream flow.Upstream) error {
+	now, err := spec.Bind(stored, upstream)
+	if err != nil {
+		return err
+	}
+	now.Target, now.Output = stored.Target, stored.Output
+	_, changes := flow.Evolve(*stored, *now, nil, 0)
+	if i := slices.IndexFunc(changes, func(c flow.Change) bool { return c.Needs > flow.Safe }); i >= 0 {
+		return errors.New(session.Describe(changes[i]))
+	}
+	return nil
+}
+
+// findDownstream lists the joined flows, each after those that it reads. Their sinks can be reached only if their
+// specs are still where their last runs had them.
+func (c *command) findDownstream(ctx context.Context) (flows []session.Config, err error) {
+	dependents, err := c.Dependents(ctx)
+	for _, d := range dependents {
+		config := d.Config
+		if own, err := c.Spec.Vars().LoadAny(d.Reader.Spec); err == nil && own.Target == config.Spec.Target {
+			config.Spec = own
+		}
+		flows = append(flows, config)
+		c.addf("take the values out of the joined flow %s", d.Name)
+	}
+	return flows, err
+}
+
+// layoutAction is what a command does to one flow.
+type layoutAction func(*command, context.Context, *schema.Layout) error
+
+// inEach gives each joined flow that has a batch a command of its own, under its lock.
+func (c *command) inEach(ctx context.Context, flows []session.Config, do layoutAction) error {
+	for _, d := range flows {
+		if err := c.Conn.Suspend(); err != nil { // its purge needs the file to itself
+			return err
+		}
+		done, err := runBesideFollower(ctx, d, true, func(own *command) error {
+			if m := own.State.Meaning; m != nil && own.State.Migration == nil && !own.State.HasBatches() {
+				return own.Unsubscribe(ctx, m.Reads()) // its first run will subscribe again
+			}
+			l, err := own.LiveJoin()
+			if err != nil {
+				return err
+			}
+			return do(own, ctx, l)
+		})
+		if err != nil {
+			return fmt.Errorf("the joined flow %s: %w", d.Spec.Target, err)
+		}
+		c.Lines = append(c.Lines, done.Lines...)
+	}
+	return nil
+}
+
+// readyForErasure has a joined flow's sinks take what waits for them. Nothing could tell later which of it is the key's.
+func (c *command) readyForErasure(ctx context.Context, l *schema.Layout) error {
+	if err := delivery.EmitAll(ctx, c.Session, l); err != nil {
+		return err
+	}
+	all := func(flow.Sink) bool { return true }
+	if err := delivery.Drain(ctx, c.Session, all, "the change log may hold the key"); err != nil {
+		return err
+	}
+	lags, err := delivery.Lags(ctx, c.Session, l)
+	if i := slices.IndexFunc(lags, func(lag delivery.Lag) bool { return lag.Batches > 0 }); i >= 0 {
+		return diag.Schema.Errorf("nothing is changed, because its sink %s must first have all its changes", lags[i].Sink).
+			WithHint("scd2c run on its spec delivers them")
+	}
+	return err
+}
+
+// refresh brings a joined flow up to date, and tries again if an input came in between.
+func (c *command) refresh(ctx context.Context, l *schema.Layout) (err error) {
+	j := joiner.Joiner{Session: c.Session, Layout: l}
+	for range 3 {
+		if _, err = j.Refresh(ctx); !retry.Transient(err) {
+			break
+		}
+	}
+	return err
+}
+
+// followErasure hands a joined flow's removals on, to the sinks that it can reach.
+func (c *command) followErasure(ctx context.Context, l *schema.Layout) error {
+	if err := c.refresh(ctx, l); err != nil {
+		return err
+	}
+	return delivery.Drain(ctx, c.Session, func(sink flow.Sink) bool { return !sink.Program }, "keys are erased")
+}
