@@ -7,6 +7,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/spec"
 )
 
 // order puts each flow after those whose tables it reads, and otherwise keeps their order.
@@ -68,7 +69,8 @@ func perhapsSameTable(a, b flow.TableName) bool {
 func link(flows []*Flow, same func(a, b flow.TableName) bool) (cycle []*Flow) {
 	for _, reader := range flows {
 		isRead := func(t flow.TableName) bool {
-			return !reader.Spec.Settings.Source.Elsewhere() && same(t, reader.Spec.Settings.Source.Table)
+			joins := slices.ContainsFunc(reader.Spec.Upstream(), func(s *spec.Spec) bool { return same(t, s.Target) })
+			return joins || !reader.Spec.Settings.Source.Elsewhere() && same(t, reader.Spec.Settings.Source.Table)
 		}
 		for _, writer := range flows {
 			isLinked := writer == reader || slices.Contains(reader.after, writer)
