@@ -52,7 +52,8 @@ func (p *page) events(plan Plan) {
 		choice{"gather", r.Gather}, choice{"at first", r.FirstBatch}, choice{"long keys", r.LongKeys},
 		choice{"in order", r.InOrder}, choice{"ties", r.Ties})
 	p.stage("tag: work out where each event belongs, and keep only those that move or change", t.Stage,
-		choice{"strategy", t.Strategy}, choice{"plain", t.Plain}, choice{"windows", t.Windows}, choice{"times", t.Times})
+		choice{"strategy", t.Strategy}, choice{"plain", t.Plain}, choice{"windows", t.Windows},
+		choice{"times", t.Times})
 	p.stage("merge-aux: keep the events that the target does not show", plan.MergeAux.Stage,
 		choice{"strategy", plan.MergeAux.Strategy})
 }

@@ -225,7 +225,8 @@ func (m Migration) obsolete() []*ir.Table {
 
 // reshape gives the tables the new form, and loses nothing that the old meaning could not make again.
 func (m Migration) reshape(catalog program.Catalog, typeOf TypeOf) []ir.Step {
-	remade := slices.DeleteFunc(m.remade(), func(t *ir.Table) bool { return t == m.Old.Touched && len(catalog(t)) == 0 })
+	wasNeverMade := func(t *ir.Table) bool { return t == m.Old.Touched && len(catalog(t)) == 0 }
+	remade := slices.DeleteFunc(m.remade(), wasNeverMade)
 	steps := slices.Concat(dropAll(remade), m.dropJoinIndexes(catalog), m.alter(catalog, typeOf))
 	for _, t := range m.Next.Needed() {
 		if isAmong(t, m.remade()) || len(catalog(t)) == 0 {

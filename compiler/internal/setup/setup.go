@@ -89,10 +89,14 @@ func refuseOtherMeaning(w *work.Space) ir.Step {
 	if leavesUpgrade(w) {
 		wrongFormat = ir.OpNe
 	}
-	other := ir.Or(schema.FlowMigration.NotNull(), differsFrom(&w.Flow.Meaning, wrongFormat))
-	refuse := ir.RefuseOne(ir.Where(w.Meta.Flow.Rows(), other), "run scd2c migrate, then compile again with --db",
-		ir.Str("the stored meaning of "+w.Flow.Target.String()+" is not the one that this SQL was compiled for"))
+	refuse := otherMeaning(w.Layout, wrongFormat, "run scd2c migrate, then compile again with --db")
 	return ir.Prepare.Step(refuse, "refuse a flow whose stored meaning is another")
+}
+
+func otherMeaning(l *schema.Layout, wrongFormat ir.Op, hint string) ir.MustBeEmpty {
+	other := ir.Or(schema.FlowMigration.NotNull(), differsFrom(&l.Flow.Meaning, wrongFormat))
+	return ir.RefuseOne(ir.Where(l.Meta.Flow.Rows(), other), hint,
+		ir.Str("the stored meaning of "+l.Flow.Target.String()+" is not the one that this SQL was compiled for"))
 }
 
 // differsFrom holds for a stored flow of another meaning, or of a format that compares so with this program's.
@@ -111,10 +115,8 @@ func ExpectMeaning(w *work.Space, stored *flow.Meaning) ir.Step {
 
 // ExpectInput keeps a joined flow from reading another as what it no longer is.
 func ExpectInput(in *schema.Layout) ir.Step {
-	changed := ir.Where(in.Meta.Flow.Rows(), ir.Or(schema.FlowMigration.NotNull(), differsFrom(&in.Flow.Meaning, ir.OpGt)))
-	message := ir.Str("the stored meaning of " + in.Flow.Target.String() + " is not the one that this SQL was compiled for")
-	return ir.Prepare.Step(ir.RefuseOne(changed, "compile again with --db, or run the command again", message),
-		"refuse %s if its stored meaning is another", in.Flow.Target)
+	refuse := otherMeaning(in, ir.OpGt, "run the command again; for a script, compile again with --db")
+	return ir.Prepare.Step(refuse, "refuse %s if its stored meaning is another", in.Flow.Target)
 }
 
 // CheckSource refuses a source table with a column that the flow would pass over. A missing one fails the read.

@@ -105,7 +105,7 @@ func (c *command) inEach(ctx context.Context, flows []session.Config, do layoutA
 	return nil
 }
 
-// readyForErasure has a joined flow's sinks take what waits for them. Nothing could tell later which of it is the key's.
+// readyForErasure has a joined flow's sinks take what waits for them. Nothing tells which of it is the key's.
 func (c *command) readyForErasure(ctx context.Context, l *schema.Layout) error {
 	if err := delivery.EmitAll(ctx, c.Session, l); err != nil {
 		return err
@@ -116,8 +116,8 @@ func (c *command) readyForErasure(ctx context.Context, l *schema.Layout) error {
 	}
 	lags, err := delivery.Lags(ctx, c.Session, l)
 	if i := slices.IndexFunc(lags, func(lag delivery.Lag) bool { return lag.Batches > 0 }); i >= 0 {
-		return diag.Schema.Errorf("nothing is changed, because its sink %s must first have all its changes", lags[i].Sink).
-			WithHint("scd2c run on its spec delivers them")
+		return diag.Schema.Errorf("nothing is changed, because its sink %s must first have all its changes",
+			lags[i].Sink).WithHint("scd2c run on its spec delivers them")
 	}
 	return err
 }

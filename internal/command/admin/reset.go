@@ -70,7 +70,8 @@ func Reset(ctx context.Context, config session.Config, all, act bool) (Proposal,
 			return err
 		}
 		for _, d := range dependents {
-			c.addf("leave the joined flow %s with the rows that it has; it can run again once this one has a batch", d.Name)
+			c.addf("leave the joined flow %s with the rows that it has; it can run again once this one has a batch",
+				d.Name)
 		}
 		if len(dependents) == 0 {
 			readers, err := c.OwnTables(ctx, []*ir.Table{c.Meta.Readers})

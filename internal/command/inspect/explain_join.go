@@ -23,12 +23,12 @@ type Lineage struct {
 }
 
 // explainJoined reads the inputs as they are now.
-func explainJoined(ctx context.Context, s *session.Session, keyTexts []string, onlySQL bool) (x Explanation, err error) {
+func explainJoined(ctx context.Context, s *session.Session, texts []string, onlySQL bool) (x Explanation, err error) {
 	l, err := s.LiveJoin()
 	if err != nil {
 		return x, err
 	}
-	key, err := ParseKey(keyTexts, l.Flow.KeyColumns(), true)
+	key, err := ParseKey(texts, l.Flow.KeyColumns(), true)
 	if err != nil {
 		return x, err
 	}
@@ -43,7 +43,8 @@ func explainJoined(ctx context.Context, s *session.Session, keyTexts []string, o
 	})
 	x.Lineage = &Lineage{}
 	if l.History() {
-		x.Lineage.Columns = []value.Column{{Name: "from", Type: l.Stored.Start.Type}, {Name: "to", Type: l.Stored.End.Type}}
+		t := l.Flow.IntervalType()
+		x.Lineage.Columns = []value.Column{{Name: "from", Type: t}, {Name: "to", Type: t}}
 	}
 	times := len(x.Lineage.Columns)
 	for _, name := range []string{"join", "flow", "key", "version", "batch", "source"} {

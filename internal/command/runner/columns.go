@@ -90,8 +90,8 @@ func (r *run) addColumns(ctx context.Context, b *source.Batch) error {
 func (r *run) changesColumns() bool {
 	s := r.session
 	// A source with a position cannot be opened before the flow is, nor can the quarantine.
-	atHand := r.kind.InDatabase && !s.Spec.IsJoined() || !r.kind.InDatabase && !r.job.Follow && !r.job.Quarantined && r.kind.PositionName == ""
-	if r.mode != durable || !s.State.HasBatches() || s.State.Migration != nil || !atHand {
+	atHand := r.kind.InDatabase || !r.job.Follow && !r.job.Quarantined && r.kind.PositionName == ""
+	if r.mode != durable || !s.State.HasBatches() || s.State.Migration != nil || !atHand || s.Spec.IsJoined() {
 		return false
 	}
 	_, changes, err := s.Resolve(s.State, session.Found{})

@@ -62,7 +62,8 @@ func (s *Session) RequireUpstream(ctx context.Context) error {
 				WithHint("wait for that; if it was interrupted, scd2c migrate %s --yes finishes it",
 					input.Settings.SpecPath)
 		}
-		return diag.Schema.Errorf("%s reads %s, which %w in %s yet", s.Spec.Target, input.Target, ErrNoFlow, s.DB.Name()).
+		return diag.Schema.Errorf("%s reads %s, which %w in %s yet",
+			s.Spec.Target, input.Target, ErrNoFlow, s.DB.Name()).
 			WithHint("scd2c run %s comes first; a run of their folder takes both in order", input.Settings.SpecPath)
 	}
 	return nil

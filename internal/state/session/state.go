@@ -128,7 +128,8 @@ func (c Config) NoEvents(command string) error {
 		paths = append(paths, input.Settings.SpecPath)
 	}
 	return diag.Spec.Errorf("%s is a joined flow, and so has no events for %s", c.Spec.Target, command).
-		WithHint("use it on a flow upstream, and this one follows: %s", cmp.Or(strings.Join(paths, ", "), "see its spec"))
+		WithHint("use it on a flow upstream, and this one follows: %s",
+			cmp.Or(strings.Join(paths, ", "), "see its spec"))
 }
 
 // Live returns the tables of the stored flow, for a command that does not apply the spec.
