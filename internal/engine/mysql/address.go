@@ -21,7 +21,8 @@ var (
 	parameters   = []string{"password_file", "socket", "tls", "tls_ca", "tls_cert", "tls_key"}
 )
 
-func parseURL(address, password string) (config *mysql.Config, name string, err error) {
+// ParseURL gives the way to a server, and its address without any secret.
+func ParseURL(address, password string) (config *mysql.Config, name string, err error) {
 	u, query, err := engine.ParseURL(address, "mysql://user:password@host:port/database", parameters)
 	if err != nil {
 		return nil, "", err

@@ -26,7 +26,7 @@ type server struct{ engine.Server }
 
 // Open checks a server's URL. It does not connect.
 func Open(address string, options engine.Options) (engine.Driver, error) {
-	config, name, err := parseURL(address, options.Password)
+	config, name, err := ParseURL(address, options.Password)
 	if err != nil {
 		return nil, err
 	}
