@@ -54,7 +54,7 @@ func (c commands) Plan(d emit.Dialect) (plan.Plan, error) {
 
 // Script is a batch that runs by itself, or a section of that. With split, it is a slice of a batch.
 func (c commands) Script(engine ir.Capabilities, split bool, section program.Section) ir.Program {
-	options := program.Options{FromTable: c.Layout.Flow.Source.Table.Name != "", Split: split}
+	options := program.Options{FromTable: c.Layout.Flow.Source.ReadsTable(), Split: split}
 	return script(c.batchSpace(engine, options), section)
 }
 

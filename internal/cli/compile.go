@@ -108,7 +108,7 @@ func (a *app) compileCommand() *cobra.Command {
 			if err := compiler.For(l).CheckEngine(dialect.Capabilities()); err != nil {
 				return err
 			}
-			if l.Flow.Source.Elsewhere() {
+			if l.Flow.Source.ReadsTable() && l.Flow.Source.Elsewhere() {
 				call.note("the source table is in another database, so this script does not read it by itself; " +
 					"scd2c run does")
 			}

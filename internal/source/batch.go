@@ -14,6 +14,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/scratch"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/sql/program"
 )
@@ -27,7 +28,12 @@ type Batch struct {
 	ID           string // empty if the content, or a snapshot's version, names it
 	Position     string // how far the source is read once the batch is applied
 	Unreplayable bool   // it cannot be read again, so it has a UniqueID, and is finished even after a signal
+	OnlyPosition bool   // it has no rows, and is not entered in the ledger
 	Version      Version
+
+	// Columns and Keys are set if the source knows them from a catalog.
+	Columns []value.Column
+	Keys    []string
 
 	// Read, if set, gives the rows in place of the one part, which then only locates them.
 	Read func(ctx context.Context, config format.Config, each func(*format.Row) error) error

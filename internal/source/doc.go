@@ -1,5 +1,5 @@
-// Package source says what a source of batches is. The sources are the packages below it: files, pipe, table and
-// kafka. Package sources lists them.
+// Package source says what a source of batches is. The sources are the packages below it: files, pipe, table,
+// capture, kafka and upstream. Package sources lists them.
 //
 // A Request goes in: a spec, and the flags of a run. Batches come out, and a Batch gives typed rows.
 //
@@ -16,11 +16,7 @@
 // Users choose it by a field in flow.Source. Package spec reads that, and says which keys it excludes, in source.go;
 // keys.go and flow.schema.json list the key. For init to sample it, add a case to cli/init.go.
 //
-// # A source that reads a database's log
-//
-// Its events are ordered by the log, and can be truncates or leave values out. Those rules apply to a flow whose format
-// has flow.Format.HasEnvelope. So such a source also gets a format, whose reader in format/cdc gives each event a
-// record.Stamp with its place in the log. Package logorder then checks that the places can be trusted.
+// For another database's log, implement capture/dblog instead.
 //
 // # A source that is read on from a position
 //
@@ -35,7 +31,7 @@
 // Until Committed, a source must keep all that it has given. The runner may fail, be a dry run, or withhold a position
 // so that the input is read again. A later position stands for all before it. After a crash a position may be stored
 // and never heard of, so take Request.Position as committed too. To store a position that no row comes with, give a
-// batch with an empty part. Committed is never called while Next runs, but a batch can take long: a source that must
+// batch with OnlyPosition. Committed is never called while Next runs, but a batch can take long: a source that must
 // keep a connection alive does that on a goroutine of its own.
 //
 // # Files

@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
@@ -33,7 +34,9 @@ type Kind struct {
 // Request is what a run asks of its source.
 type Request struct {
 	Spec     *spec.Spec
-	Position string // of the last batch that committed; empty if there is none
+	Position string        // of the last batch that committed; empty if there is none
+	Stored   *flow.Meaning // nil before the flow's first batch
+	Sharers  Sharers       // nil if the run stores nothing; not for use in Next
 
 	Files     []string // in place of the spec's source; "-" is Stdin
 	Stdin     io.Reader
@@ -43,6 +46,25 @@ type Request struct {
 	Replace, RequireInput bool
 	Limits
 }
+
+// Sharers is a list, in the flow's database, of the flows that follow a log.
+type Sharers interface {
+	// Read gives the flow's own entry, which is zero if it has none, and those of the others.
+	Read(ctx context.Context) (own Sharer, others []Sharer, err error)
+	// Write sets its own. The zero entry takes it off the list.
+	Write(ctx context.Context, own Sharer) error
+}
+
+// Sharer is one of them. Its JSON is stored.
+type Sharer struct {
+	Server   string         `json:"server"`
+	Name     string         `json:"name"` // under which the server keeps its log for them
+	Table    flow.TableName `json:"table"`
+	Position string         `json:"position"` // no further than it has committed; empty during a copy
+}
+
+// SharesLog reports whether the server keeps one log for both.
+func (s Sharer) SharesLog(other Sharer) bool { return s.Name == other.Name }
 
 // Limits say how a source is cut into batches.
 type Limits struct {

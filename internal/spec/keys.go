@@ -28,7 +28,7 @@ var (
 		"version_type", "version_from", "scope", "absent_keys", "max_deletes", "format", "encoding",
 		"delimiter", "header", "null", "decimal_mark", "thousands_mark", "date_order", "time_zone", "time_unit",
 		"decimals", "only_table", "epoch", "restarts", "clock_skew", "unavailable", "trust_defaults",
-		"rows", "absent_fields", "out_of_range", "sub_microseconds", "escape", "sheet",
+		"rows", "absent_fields", "out_of_range", "sub_microseconds", "escape", "sheet", "capture",
 	}
 	sinkKafkaKeys   = []string{"brokers", "topic", "tls", "ca_file", "sasl", "user_env", "password_env"}
 	registryKeys    = []string{"registry", "registry_user_env", "registry_password_env"}

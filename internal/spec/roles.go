@@ -8,14 +8,20 @@ import (
 )
 
 func (c *checker) checkKeys() {
+	if c.flow.Source.Captures() && !c.top.has("keys") {
+		c.takePrimaryKey()
+		return
+	}
 	keys := c.require(c.top, "keys", "name the columns that identify a row, as in keys: [id]")
-	c.eachColumn(c.nonEmptyList(keys), func(at *node, column *flow.Column) {
-		if kind := column.Type.Kind; kind == value.Double || kind == value.JSON || kind == value.Blob {
-			c.fail(at, codeBadType, "declare it in columns as an integer, a decimal, text or a uuid",
-				"the key %s cannot be of type %s", quote(column.Name), column.Type)
-		}
-		c.flow.Keys = append(c.flow.Keys, column.Name)
-	})
+	c.eachColumn(c.nonEmptyList(keys), c.addKey)
+}
+
+func (c *checker) addKey(at *node, column *flow.Column) {
+	if kind := column.Type.Kind; kind == value.Double || kind == value.JSON || kind == value.Blob {
+		c.fail(at, codeBadType, "declare it in columns as an integer, a decimal, text or a uuid",
+			"the key %s cannot be of type %s", quote(column.Name), column.Type)
+	}
+	c.flow.Keys = append(c.flow.Keys, column.Name)
 }
 
 func (c *checker) checkOrder() {

@@ -31,6 +31,11 @@ func (c *checker) checkSource() {
 	s.ClockSkew = c.duration(section.get("clock_skew"), flow.DefaultClockSkew)
 	s.Restarts = c.moments(section.get("restarts"))
 	s.Reading = c.reading(section)
+	s.Written = slices.Sorted(slices.Values(written(section, "")))
+	if c.boolean(section.get("capture"), false) {
+		c.checkCapture()
+		return
+	}
 	s.ChecksClock = section.has("clock_skew") && !s.Format.HasEnvelope()
 
 	_, snapshotsRead := parseBool(section.get("snapshots"))
@@ -51,8 +56,7 @@ func (c *checker) checkSource() {
 	} else if section.has("table") && c.text(section.get("cursor")) != "" {
 		c.checkCursor(section.get("cursor"))
 	}
-	s.Written = written(section, "")
-	slices.Sort(s.Written)
+
 }
 
 // written spells each entry of a section on a line. A database's parameters are left out: one may be a token.

@@ -33,6 +33,8 @@ type Spec struct {
 type Known struct {
 	// Columns are used if the spec lists none. If it does, those that it lacks are appended and marked Found.
 	Columns []value.Column
+	// Keys are the primary key of a captured table, used unless the spec gives keys.
+	Keys []string
 	// Version is the type of snapshots' versions, used unless the spec gives one.
 	Version value.Type
 	// Upstream stands in for the specs that a joined flow names.

@@ -90,7 +90,7 @@ func refuseRestarts(w *work.Space) []ir.Step {
 	f, e := w.Flow, w.Event
 	inLog := f.LogOrdered() && f.ValidTime == "" // with valid_time the commit time is not kept
 	isCounter := f.Source.ChecksClock && f.IntervalType().IsMoment()
-	if !inLog && !isCounter {
+	if !inLog && !isCounter || f.Source.Captures() { // a captured log is in order, whatever its clock says
 		return nil
 	}
 	frame := w.ByKey()

@@ -9,6 +9,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/source/capture"
 	"github.com/scd2c/scd2c/internal/source/files"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 	"github.com/scd2c/scd2c/internal/state/session"
@@ -56,7 +57,14 @@ func intendedFlow(ctx context.Context, s *session.Session) (*flow.Flow, error) {
 // sampleSource finds the columns as a first run would, if the spec has none.
 func sampleSource(ctx context.Context, s *session.Session) (found session.Found, err error) {
 	spec := s.Spec.Settings.Source
-	if s.Spec.HasColumns() || s.Spec.IsJoined() {
+	if spec.Captures() && (!s.Spec.HasColumns() || len(s.Spec.Keys) == 0) {
+		table, err := capture.Describe(ctx, s.Spec)
+		if !s.Spec.HasColumns() {
+			found.Columns = table.Columns
+		}
+		found.Keys = table.PrimaryKey
+		return found, err
+	} else if s.Spec.HasColumns() || s.Spec.IsJoined() {
 		return found, nil
 	}
 	if spec.Table.Name != "" && (s.Conn != nil || spec.Elsewhere()) {

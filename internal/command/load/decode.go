@@ -23,6 +23,8 @@ import (
 func (l *Loader) Columns(ctx context.Context, b *source.Batch) ([]value.Column, error) {
 	l.Progress(b, "finding the types", 0, 0)
 	switch {
+	case b.Columns != nil:
+		return b.Columns, nil
 	case b.InDatabase:
 		return l.Session.SourceColumns(ctx)
 	case l.Layout == nil:

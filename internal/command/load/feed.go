@@ -43,7 +43,7 @@ func (in *Input) openFeed(ctx context.Context, id string, config *format.Config)
 		Input: in, columns: config.Columns, doubts: newDoubts(in.Session.Conn, f, config.Columns),
 		table: in.Positions[store.FeedTable], lastKeys: map[int32][]value.Value{},
 	}
-	if !f.Envelope {
+	if !f.Envelope || f.Source.Captures() {
 		return nil
 	}
 	undone, err := in.UndoneLoads(ctx)
@@ -80,6 +80,10 @@ func (d *feed) take(part int, row *format.Row) (position [4]value.Value, keep bo
 		}
 		if stamp != nil && (stamp.Tombstone || row.Event.Action == format.Truncate) {
 			d.setValidTime(row.Values, stamp.Committed)
+		}
+	case d.flow().Source.Captures(): // its order needs no checks
+		if stamp != nil {
+			position = logorder.Values(d.flow().Source.Epoch, stamp)
 		}
 	case message != nil:
 		keep = d.takePlain(row, *message)

@@ -46,6 +46,8 @@ func (r *run) apply(ctx context.Context, b *source.Batch) error {
 	defer b.Close()
 	if r.session.Spec.IsJoined() {
 		return r.refresh(ctx, b)
+	} else if b.OnlyPosition {
+		return r.advance(ctx, b)
 	}
 	if err := refuseSecretInPath(r.session.Spec, b.Paths); err != nil {
 		return err
@@ -90,6 +92,21 @@ func (r *run) apply(ctx context.Context, b *source.Batch) error {
 		r.job.Report(a.summary)
 	}
 	return err
+}
+
+// advance stores a position that no row comes with.
+func (r *run) advance(ctx context.Context, b *source.Batch) error {
+	if r.mode != durable {
+		return nil
+	}
+	a := r.newAttempt(b)
+	if err := r.retrying(ctx, func() error { return a.savePosition(ctx) }); err != nil {
+		return err
+	}
+	r.source.Committed(ctx, b.Position)
+	r.monitor.Behind(false)
+	r.succeeded(ctx)
+	return nil
 }
 
 // tryOnce applies a batch without a retry or a report, and leaves it open.
@@ -185,7 +202,10 @@ func (a *attempt) lookUpParts(ctx context.Context) (err error) {
 	if err != nil || a.skipped == nil || b.Position == "" {
 		return err
 	}
-	// The position moves past a batch that is skipped, as one can be after --from-start.
+	return a.savePosition(ctx) // it moves past a batch that is skipped, as one can be after --from-start
+}
+
+func (a *attempt) savePosition(ctx context.Context) error {
 	if err := a.transaction(ctx, func() error { return a.input.Save(ctx) }); err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func (a *attempt) fit(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	found := session.Found{Version: b.Version.Natural.Type()}
+	found := session.Found{Keys: b.Keys, Version: b.Version.Natural.Type()}
 	if a.isOpen() {
 		mayWiden := a.mode != scratch && spec.VersionType().Kind == 0 && a.flow().VersionFrom == ""
 		if !mayWiden || a.flow().Version.Kind != value.Date || b.Version.Natural != value.Timestamp {
@@ -70,7 +70,7 @@ func (r *run) addColumns(ctx context.Context, b *source.Batch) error {
 		}
 	}
 	if !state.HasBatches() {
-		found.Version = f.Version
+		found.Keys, found.Version = f.Keys, f.Version
 		if !s.Spec.HasColumns() {
 			found.Columns = columns
 		}

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/command/load"
@@ -140,14 +139,11 @@ func (r *run) openDurable(ctx context.Context, l *schema.Layout) error {
 	return nil
 }
 
-// makingSchema keeps the flows of one process from making a schema at the same time, which fails one of them.
-var makingSchema sync.Mutex
-
 func makeTables(ctx context.Context, s *session.Session, l *schema.Layout) (err error) {
 	isNew := !s.State.HasBatches()
 	if isNew && l.Target.Schema != "" {
-		makingSchema.Lock()
-		defer makingSchema.Unlock()
+		session.Making.Lock()
+		defer session.Making.Unlock()
 	}
 	if isNew {
 		err = s.Prepare(ctx, compiler.For(l).Setup())

@@ -166,6 +166,12 @@ func (r *run) applyAll(ctx context.Context) error {
 // withSource has the source open, at its stored position, while read runs.
 func (r *run) withSource(ctx context.Context, read func(context.Context) error) (err error) {
 	r.request.Position = r.loader.Position()
+	if r.isOpen() {
+		r.request.Stored = &r.flow().Meaning
+	}
+	if r.mode == durable {
+		r.request.Sharers = r.session.Sharers()
+	}
 	r.source, err = r.kind.Open(ctx, r.request)
 	if err != nil {
 		return err

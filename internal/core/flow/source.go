@@ -1,11 +1,14 @@
 package flow
 
 import (
+	"cmp"
+	"os"
 	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // for source.time_zone, where the system has no zones
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
@@ -38,7 +41,23 @@ type Source struct {
 }
 
 // IsStream reports whether the source is read on from a stored position.
-func (s Source) IsStream() bool { return s.Kafka != nil }
+func (s Source) IsStream() bool { return s.Kafka != nil || s.Captures() }
+
+// Captures reports whether Table is followed in its database's log.
+func (s Source) Captures() bool { return s.Format == Captured }
+
+// ReadsTable reports whether each batch is a read of Table.
+func (s Source) ReadsTable() bool { return s.Table.Name != "" && !s.Captures() }
+
+// Address is that of the database that DB or DBEnv names.
+func (s Source) Address() (string, error) {
+	address := cmp.Or(s.DB, os.Getenv(s.DBEnv))
+	if address == "" {
+		return "", diag.Spec.Errorf("the variable %s, which source.db_env names, is not set", s.DBEnv).
+			WithHint("set it to the DuckDB file or the URL of the database that has %s", s.Table)
+	}
+	return address, nil
+}
 
 // HasTombstones reports whether the source can give a key without a row, which a batch must then judge.
 func (s Source) HasTombstones() bool { return s.Kafka != nil }
@@ -66,10 +85,16 @@ const (
 	Debezium  Format = "debezium"
 	Canal     Format = "canal-json"
 	Maxwell   Format = "maxwell"
+	Captured  Format = "capture" // scd2c's own, under source.capture
 )
 
 // HasEnvelope reports whether the format is one of change capture.
-func (f Format) HasEnvelope() bool { return f == Debezium || f == Canal || f == Maxwell }
+func (f Format) HasEnvelope() bool {
+	return f == Debezium || f == Canal || f == Maxwell || f == Captured
+}
+
+// CapturedUnavailable stands for a value that a captured log leaves out. It is stored.
+const CapturedUnavailable = "__scd2c_unchanged_value_7f3a91c4"
 
 // DebeziumUnavailable is the default of source.unavailable for the debezium format.
 const DebeziumUnavailable = "__debezium_unavailable_value"

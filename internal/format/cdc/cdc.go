@@ -35,12 +35,15 @@ type decoder struct {
 	stamp       record.Stamp   // of the current event
 	otherDelete map[int32]bool // by partition: its last message was a delete of another table
 	buffer      []byte
+	converter   *convert.Converter
 }
 
 // Decode feeds the rows in the messages of s to out. cfg.Format names their format.
 func Decode(s *textio.Input, items json.Items, cfg *record.Config, out record.Consumer) error {
-	d := &decoder{s: s, cfg: cfg, out: out, otherDelete: map[int32]bool{}}
-	formats := map[flow.Format]func() error{flow.Debezium: d.debezium, flow.Canal: d.canal, flow.Maxwell: d.maxwell}
+	d := &decoder{s: s, cfg: cfg, out: out, otherDelete: map[int32]bool{}, converter: convert.New(cfg)}
+	formats := map[flow.Format]func() error{
+		flow.Debezium: d.debezium, flow.Canal: d.canal, flow.Maxwell: d.maxwell, flow.Captured: d.captured,
+	}
 	decodeMessage := formats[cfg.Format]
 	err := items(func(item json.Item) (err error) {
 		if item.Text == "null" {

@@ -69,6 +69,7 @@ const (
 	Oracle    Log = "oracle"
 	TiDB      Log = "tidb"
 	MongoDB   Log = "mongodb"
+	Counted   Log = "counted"  // by package capture: the copy, and the transaction after it
 	Unplaced  Log = "unplaced" // a snapshot row that has no position, and comes before every change
 )
 

@@ -214,6 +214,11 @@ func (p position) values() [4]value.Value {
 	return [4]value.Value{integer(p[0]), integer(p[1]), integer(p[2]), integer(p[3])}
 }
 
+// Values is the sequence of an event whose stamp is beyond doubt.
+func Values(epoch int64, s *record.Stamp) [4]value.Value {
+	return position{epoch, s.Position[0], s.Position[1], s.Position[2]}.values()
+}
+
 // where names the lines of those locations that are in the batch.
 func (l *Log) where(a, b location) string {
 	switch {

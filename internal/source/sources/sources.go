@@ -7,6 +7,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/source/capture"
 	"github.com/scd2c/scd2c/internal/source/files"
 	"github.com/scd2c/scd2c/internal/source/kafka"
 	"github.com/scd2c/scd2c/internal/source/pipe"
@@ -19,6 +20,8 @@ func For(r source.Request) source.Kind {
 	switch spec := r.Spec.Settings.Source; {
 	case r.Spec.IsJoined():
 		return upstream.Kind
+	case spec.Captures():
+		return capture.Kind
 	case r.Follow && slices.Contains(r.Files, "-"):
 		return pipe.Kind
 	case len(r.Files) > 0 || len(spec.Files) > 0:
@@ -40,7 +43,7 @@ func Check(ctx context.Context, r source.Request) error {
 		return diag.Spec.Errorf("there is nothing to read").
 			WithHint("name files after the spec, or give the spec a source")
 	case r.FromStart && !hasPosition:
-		return diag.Spec.Errorf("--from-start is for a Kafka source, or a table with a cursor")
+		return diag.Spec.Errorf("--from-start is for a Kafka source, or a table with a cursor or capture")
 	case kind.Check != nil:
 		return kind.Check(ctx, r)
 	}

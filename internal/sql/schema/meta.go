@@ -26,6 +26,7 @@ type MetaTables struct {
 	Folds      *ir.Table
 	Failure    *ir.Table
 	Readers    *ir.Table
+	Captures   *ir.Table // one for all the flows of a schema
 }
 
 // The columns of the MetaTables, each named after its table.
@@ -147,6 +148,10 @@ func newMetaTables(target flow.TableName, scratch bool) MetaTables {
 			ir.Required(FailureTime), ir.Optional(LedgerSource, FailureMessage)),
 		Readers: table("readers", "the joined flows that read this one, and how far", ir.Tuple{FlowName},
 			ir.Required(LedgerBatch), ir.Optional(ReaderSpec)),
+		Captures: &ir.Table{
+			Schema: target.Schema, Name: flow.ReservedPrefix + "captures", Key: []string{FlowName.Name},
+			Purpose: "the flows that follow a log, and how far", Columns: ir.Required(FlowName, PositionText),
+		},
 	}
 	m.Ledger.Guarded, m.Ledger.Unique = true, LedgerID.Name
 	return m

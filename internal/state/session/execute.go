@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/core/flow"
@@ -48,6 +49,9 @@ func (s *Session) Prepare(ctx context.Context, steps []ir.Step) error {
 		return false
 	}), nil)
 }
+
+// Making keeps the flows of one process from making the same schema, table or index at once, which fails one of them.
+var Making sync.Mutex
 
 // Ensure makes a stored table unless it exists.
 func (s *Session) Ensure(ctx context.Context, t *ir.Table) error {

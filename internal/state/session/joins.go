@@ -105,8 +105,8 @@ func (s *Session) Subscribe(ctx context.Context, l *schema.Layout) error {
 	if !l.Flow.IsJoined() {
 		return nil
 	}
-	subscribing.Lock()
-	defer subscribing.Unlock()
+	Making.Lock()
+	defer Making.Unlock()
 	if err := s.Prepare(ctx, compiler.For(l).Subscribe()); err != nil {
 		return diag.Schema.Errorf("making what %s needs beside its inputs: %w", s.Spec.Target, err).
 			OrHint("its account must be able to make tables in their schemas, and indexes on their targets")

@@ -17,20 +17,25 @@ import (
 // Found is what an input or a command adds to a spec.
 type Found struct {
 	Columns []value.Column
+	Keys    []string
 	Version value.Type
 	Renames map[string]string
 }
 
 // Resolve completes the spec, and compares it with the stored flow if there is one.
 func (c Config) Resolve(state State, found Found) (*flow.Flow, []flow.Change, error) {
-	known, stored := spec.Known{Version: found.Version, Upstream: state.Upstream}, state.Meaning
+	known, stored := spec.Known{Keys: found.Keys, Version: found.Version, Upstream: state.Upstream}, state.Meaning
 	var optional []string
 	if state.HasBatches() {
+		known.Keys = slices.Clone(stored.Keys)
 		for _, column := range stored.InputColumns() {
 			joins := false // it becomes one with the column of its new name
 			for from, to := range found.Renames {
 				if strings.EqualFold(from, column.Name) {
 					_, joins = stored.Column(to)
+					if i := slices.Index(known.Keys, column.Name); i >= 0 {
+						known.Keys[i] = to
+					}
 					column.Name = to
 				}
 			}

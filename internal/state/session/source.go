@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -39,13 +38,10 @@ func ExplainSource(err error) error {
 // sourceDB is the database that source.db or source.db_env names. It is not connected to yet.
 func (s *Session) sourceDB() (_ *engine.DB, err error) {
 	if source := s.Spec.Settings.Source; s.source == nil {
-		address := source.DB
-		if source.DBEnv != "" {
-			address = os.Getenv(source.DBEnv)
-			if address == "" {
-				return nil, diag.Spec.Errorf("the variable %s, which source.db_env names, is not set", source.DBEnv).
-					WithHint("set it to the DuckDB file or the URL of the database that has %s", source.Table)
-			}
+		var address string
+		address, err = source.Address()
+		if err != nil {
+			return nil, err
 		}
 		options := s.Options
 		options.Home = schema.Foreign(source.Table)

@@ -26,7 +26,8 @@ type Server interface {
 	Compare(table flow.TableName, before, now string, truncated bool) error
 
 	// Copy first makes sure that the log is kept, and has the table; a slot that is lost is made anew.
-	// It then gives the rows of one moment, in bounded memory. The log after Snapshot.Position has all later changes.
+	// With no name it keeps nothing, and changes nothing. It gives the rows of one moment, in bounded memory, perhaps
+	// followed by changes to them. The log after Snapshot.Position has all later changes.
 	Copy(ctx context.Context, name string, table flow.TableName, keys []string, each func(*Change) error) (Snapshot, error)
 	// End is where the log ends now. A Stream reaches it soon, even if nothing more is written.
 	End(ctx context.Context) (Position, error)
