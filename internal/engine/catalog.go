@@ -90,7 +90,7 @@ func (c *Conn) Describe(ctx context.Context, t *ir.Table) (columns []Column, err
 	types := []value.Type{ir.Text, ir.Text, ir.Boolean, ir.Boolean}
 	err = c.querySQL(ctx, c.db.driver.Describe(c.dialect, t), types, func(row []value.Value) error {
 		columns = append(columns, Column{
-			Column: value.Column{Name: row[0].Text, Type: holding(row[1].Text)}, Declared: row[1].Text,
+			Column: value.Column{Name: row[0].Text, Type: Holding(row[1].Text)}, Declared: row[1].Text,
 			InPrimaryKey: row[2].Text == "true", InUTC: row[3].Text == "true",
 		})
 		return nil
@@ -180,8 +180,8 @@ func (c Column) CastsTo(t value.Type) bool {
 	return (widens || isAlike) && exactType.MatchString(c.Declared)
 }
 
-// holding drops a text's length, so that the source can widen it, and takes a type that scd2c lacks as text.
-func holding(catalogType string) value.Type {
+// Holding drops a text's length, so that the source can widen it, and takes a type that scd2c lacks as text.
+func Holding(catalogType string) value.Type {
 	t, err := value.ParseType(strings.TrimSuffix(catalogType, " zerofill"))
 	if err != nil || t.Kind == value.Text {
 		return value.Text.Type()

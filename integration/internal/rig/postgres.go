@@ -11,29 +11,71 @@ import (
 	"testing"
 )
 
+// Cluster is a PostgreSQL server of one test's own, which can be stopped and replicated.
+type Cluster struct {
+	Server
+	t        T
+	settings []string
+	process  *Background
+}
+
 // StartPostgres starts a server with TLS.
 // Its user postgres needs no password, and all others follow the rules, which are lines of pg_hba.conf.
 func StartPostgres(t T, rules []string, settings ...string) Server {
 	t.Helper()
+	return StartCluster(t, rules, settings...).Server
+}
+
+// StartCluster is StartPostgres for a test that does more to the server.
+func StartCluster(t T, rules []string, settings ...string) *Cluster {
+	t.Helper()
+	return newCluster(t, rules, settings, "initdb", "--username=postgres", "--encoding=UTF8", "--locale=C")
+}
+
+// StartReplica starts a standby that follows the server through the slot "standby".
+func (c *Cluster) StartReplica(rules []string, settings ...string) *Cluster {
+	c.t.Helper()
+	backup := filepath.Join(filepath.Dir(realPath(c.t, "postgres")), "pg_basebackup")
+	source := fmt.Sprintf("--dbname=host=%s port=%s user=postgres dbname=postgres", c.Socket, c.URL(c.t).Port())
+	return newCluster(c.t, rules, settings, backup, source, "--write-recovery-conf", "--checkpoint=fast",
+		"--create-slot", "--slot=standby")
+}
+
+// Stop shuts the server down: in order for SIGINT, and as by a crash for SIGQUIT.
+func (c *Cluster) Stop(signal os.Signal) { c.process.Stop(signal) }
+
+// Start starts a server that was stopped, at the same address.
+func (c *Cluster) Start() {
+	c.t.Helper()
+	c.serve(c.URL(c.t).Port()).Says(clusterReady)
+}
+
+const clusterReady = "database system is ready to accept"
+
+func (c *Cluster) serve(port string) *Background {
+	dir := c.Socket
+	c.process = spawnUnprivileged(c.t, dir, "postgres", append([]string{"-D", dir + "/data", "-k", dir, "-h",
+		"127.0.0.1", "-p", port, "--fsync=off", "--hba-file=" + dir + "/hba.conf",
+		"--ssl=on", "--ssl-ca-file=" + dir + "/ca.pem", "--ssl-cert-file=" + dir + "/server.pem",
+		"--ssl-key-file=" + dir + "/server.pem"}, c.settings...)...)
+	return c.process
+}
+
+// newCluster starts a server on the files that a program makes.
+func newCluster(t T, rules, settings []string, program string, args ...string) *Cluster {
+	t.Helper()
 	dir := TempDir(t)
-	s := Server{Socket: dir}
+	s := &Cluster{Server: Server{Socket: dir}, t: t, settings: settings}
 	s.CA, s.Certificate, s.Key = NewCertificates(t)
 	for name, text := range map[string]string{
 		"ca.pem": ReadFile(t, s.CA), "server.pem": ReadFile(t, s.Certificate) + ReadFile(t, s.Key),
-		"hba.conf": "local all all trust\nhost all postgres 127.0.0.1/32 trust\n" + strings.Join(rules, "\n"),
+		"hba.conf": "local all,replication all trust\nhost all postgres 127.0.0.1/32 trust\n" +
+			strings.Join(rules, "\n"),
 	} {
 		Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
-	data := filepath.Join(dir, "data")
-	Exits(t, spawnUnprivileged(t, dir, "initdb", "--pgdata="+data, "--username=postgres", "--no-sync",
-		"--encoding=UTF8", "--locale=C").Result(), 0)
-	host := serveOnLoopback(t, "ready to accept connections", func(port string) *Background {
-		return spawnUnprivileged(t, dir, "postgres", append([]string{"-D", data, "-k", dir, "-h",
-			"127.0.0.1", "-p", port, "--fsync=off", "--hba-file=" + dir + "/hba.conf",
-			"--ssl=on", "--ssl-ca-file=" + dir + "/ca.pem", "--ssl-cert-file=" + dir + "/server.pem",
-			"--ssl-key-file=" + dir + "/server.pem"}, settings...)...)
-	})
-	s.Database = Database{Postgres, "postgres://postgres@" + host + "/postgres"}
+	Exits(t, spawnUnprivileged(t, dir, program, append(args, "--pgdata="+dir+"/data", "--no-sync")...).Result(), 0)
+	s.Database = Database{Postgres, "postgres://postgres@" + serveOnLoopback(t, clusterReady, s.serve) + "/postgres"}
 	return s
 }
 

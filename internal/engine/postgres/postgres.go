@@ -25,6 +25,10 @@ func Open(address string, options engine.Options) (engine.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
+	return a.open(), nil
+}
+
+func (a address) open() *server {
 	// Package engine picks the statements to prepare, since it knows when their tables change.
 	a.config.DefaultQueryExecMode = pgx.QueryExecModeExec
 	// Only to hang up would leave the server with the statement, and with the lock.
@@ -32,7 +36,7 @@ func Open(address string, options engine.Options) (engine.Driver, error) {
 		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: 5 * time.Second}
 	}
 	pool := stdlib.OpenDB(*a.config, stdlib.OptionAfterConnect(a.checkServer))
-	return &server{engine.NewServer(a.name, pool)}, nil
+	return &server{engine.NewServer(a.name, pool)}
 }
 
 // checkServer runs before any setting is made, which a pooler would pass on to its other clients.

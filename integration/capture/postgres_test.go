@@ -1,0 +1,63 @@
+package capture
+
+import (
+	"crypto/rand"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/scd2c/scd2c/integration/internal/rig"
+)
+
+var (
+	pgRules    = []string{"host all all 127.0.0.1/32 scram-sha-256"}
+	pgSettings = []string{"--wal-level=logical", "--max-replication-slots=40", "--max-wal-senders=40",
+		"--wal-writer-delay=10ms", "--autovacuum=off"}
+)
+
+// pgStart starts a source. Making a slot waits for every open transaction of a server, so no other test may use it.
+func pgStart(t *testing.T, settings ...string) *rig.Cluster {
+	t.Helper()
+	rig.Need(t, rig.Postgres)
+	t.Parallel()
+	return rig.StartCluster(t, pgRules, append(pgSettings[:len(pgSettings):len(pgSettings)], settings...)...)
+}
+
+// pgDatabase makes a database, and runs statements in it.
+func pgDatabase(t *testing.T, server *rig.Cluster, statements ...string) rig.Database {
+	t.Helper()
+	u := server.URL(t)
+	u.Path = "/d" + strings.ToLower(rand.Text())
+	server.Exec(t, "CREATE DATABASE "+u.Path[1:])
+	db := rig.Database{Engine: rig.Postgres, Address: u.String()}
+	db.Exec(t, statements...)
+	return db
+}
+
+// pgAs is the address of a database for another account, whose password is its name.
+func pgAs(t *testing.T, db rig.Database, account string) string {
+	u := db.URL(t)
+	u.User = url.UserPassword(account, account)
+	return u.String()
+}
+
+// pgCaptured makes a flow of the table t, which the statements make, and takes its first copy.
+func pgCaptured(t *testing.T, server *rig.Cluster, more string, statements ...string) *captured {
+	t.Helper()
+	db := pgDatabase(t, server, statements...)
+	c := newCaptured(t, db, db.Address, "t", more)
+	c.Do("run")
+	return c
+}
+
+func pgVersion(t *testing.T, db rig.Database) string {
+	return db.Query(t, "SELECT current_setting('server_version_num')::INT / 10000")[0]
+}
+
+const (
+	pgPlain       = "CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(10)); INSERT INTO t VALUES (1, 'a'), (11, 'b')"
+	pgPartitioned = `CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(10)) PARTITION BY RANGE (id);
+		CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10);
+		CREATE TABLE high PARTITION OF t FOR VALUES FROM (10) TO (20);
+		INSERT INTO t VALUES (1, 'a'), (11, 'b')`
+)

@@ -1,0 +1,211 @@
+package wal
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/retry"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/source/capture/dblog"
+)
+
+// decoder turns the messages of pgoutput into the calls of a Listener.
+type decoder struct {
+	server *server
+	to     dblog.Listener
+	at     position
+	open   *pglogrepl.BeginMessage
+	tables []*followed
+	// described is the table that was described just before this message. For a row of a partition, that is the
+	// partition, though the row comes under its root's number.
+	described *pglogrepl.RelationMessage
+	change    dblog.Change
+	old, new  []dblog.Value
+}
+
+// followed is a table that the caller named. Two names can be of one table.
+type followed struct {
+	named       flow.TableName
+	id          uint32 // 0 if there is no such table
+	schema      string
+	partitioned bool
+	layout      *layout
+}
+
+func (s *server) newDecoder(
+	ctx context.Context, at position, tables []flow.TableName, to dblog.Listener,
+) (*decoder, error) {
+	const query = `SELECT coalesce(c.oid::BIGINT, 0), coalesce(nspname, $1), (relkind = 'p') IS TRUE
+		FROM (SELECT) AS one LEFT JOIN pg_class AS c ON c.oid = ` + tableID + `
+		LEFT JOIN pg_namespace AS n ON n.oid = relnamespace`
+	d := &decoder{server: s, to: to, at: at}
+	for _, named := range tables {
+		t := &followed{named: named}
+		if err := s.ask(ctx, query, []any{named.Schema, named.Name}, &t.id, &t.schema, &t.partitioned); err != nil {
+			return nil, err
+		}
+		d.tables = append(d.tables, t)
+	}
+	return d, nil
+}
+
+func (d *decoder) decode(ctx context.Context, data []byte) error {
+	message, err := pglogrepl.Parse(data)
+	if err != nil {
+		return diag.Internal.Errorf("cannot read the log after %s: %w", d.at, err)
+	}
+	switch m := message.(type) {
+	case *pglogrepl.BeginMessage:
+		d.open = m
+	case *pglogrepl.CommitMessage:
+		return d.commit(m.TransactionEndLSN, m.CommitTime)
+	case *pglogrepl.RelationMessage:
+		return d.describe(ctx, m)
+	case *pglogrepl.InsertMessage:
+		return d.row(ctx, m.RelationID, record.Upsert, 0, nil, m.Tuple)
+	case *pglogrepl.UpdateMessage:
+		return d.row(ctx, m.RelationID, record.Upsert, m.OldTupleType, m.OldTuple, m.NewTuple)
+	case *pglogrepl.DeleteMessage:
+		return d.row(ctx, m.RelationID, record.Delete, m.OldTupleType, m.OldTuple, nil)
+	case *pglogrepl.TruncateMessage:
+		d.described = nil
+		for _, id := range m.RelationIDs {
+			if err := d.row(ctx, id, record.Truncate, 0, nil, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (d *decoder) commit(end pglogrepl.LSN, at time.Time) error {
+	d.open, d.at.lsn = nil, end
+	return d.to.Commit(dblog.Commit{ID: d.at, Position: d.at, Time: at})
+}
+
+// describe takes the columns that a table has from here on. The server repeats them whenever its catalog changes.
+func (d *decoder) describe(ctx context.Context, m *pglogrepl.RelationMessage) error {
+	d.described = m
+	for _, t := range d.tables {
+		if t.id == m.RelationID {
+			l, err := d.layoutOf(ctx, m)
+			if err != nil {
+				return err
+			}
+			if !reflect.DeepEqual(t.layout, l) {
+				t.layout = l
+			}
+		} else if t.named.Name == m.RelationName && (t.schema == m.Namespace || t.schema == "") {
+			d.to.Refuse(t.named, dblog.Lost("another table has had the name %s", t.named))
+		}
+	}
+	return nil
+}
+
+func (d *decoder) layoutOf(ctx context.Context, m *pglogrepl.RelationMessage) (*layout, error) {
+	const query = `SELECT coalesce(json_agg(json_build_object('name', name, 'type', format_type(type, modifier),
+			'output', (SELECT typoutput FROM pg_type WHERE oid = type)) ORDER BY place), '[]')
+		FROM unnest($1::TEXT[], $2::OID[], $3::INT[]) WITH ORDINALITY AS c (name, type, modifier, place)`
+	var names []string
+	var types, modifiers []int64
+	for _, c := range m.Columns {
+		names, types = append(names, c.Name), append(types, int64(c.DataType))
+		modifiers = append(modifiers, int64(c.TypeModifier))
+	}
+	if err := d.awaitCommit(ctx); err != nil {
+		return nil, err
+	}
+	var text []byte
+	if err := d.server.ask(ctx, query, []any{names, types, modifiers}, &text); err != nil {
+		return nil, err
+	}
+	var columns []column
+	err := json.Unmarshal(text, &columns)
+	return newLayout(columns), err
+}
+
+// awaitCommit lets the catalog show what the open transaction has made. The log has a commit before others see it.
+func (d *decoder) awaitCommit(ctx context.Context) error {
+	const query = "SELECT EXISTS (SELECT FROM pg_locks WHERE transactionid::TEXT = $1::BIGINT::TEXT AND granted)"
+	for {
+		var running bool
+		if err := d.server.ask(ctx, query, []any{int64(d.open.Xid)}, &running); err != nil || !running {
+			return err
+		}
+		if err := retry.Sleep(ctx, 10*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+// checkPartition notices one that came and went between two looks at the catalog, and took its rows with it.
+func (d *decoder) checkPartition(ctx context.Context, t *followed, m *pglogrepl.RelationMessage) error {
+	const query = "SELECT $1::OID IN (SELECT pg_partition_ancestors($2::OID))"
+	var belongs bool
+	err := d.server.ask(ctx, query, []any{int64(t.id), int64(m.RelationID)}, &belongs)
+	if err == nil && !belongs {
+		d.to.Refuse(t.named, dblog.Lost("the log of %s does not tell of the rows that changed when the partition %s "+
+			"was detached or dropped", t.named, m.RelationName))
+	}
+	return err
+}
+
+func (d *decoder) row(
+	ctx context.Context, id uint32, action record.Action, oldKind uint8, before, after *pglogrepl.TupleData,
+) error {
+	described := d.described
+	d.described = nil
+	for _, t := range d.tables {
+		if t.id != id {
+			continue
+		}
+		if described != nil && described.RelationID != id {
+			if err := d.checkPartition(ctx, t, described); err != nil {
+				return err
+			}
+		}
+		d.change = dblog.Change{Table: t.named, Action: action, Shape: &t.layout.Shape}
+		if before != nil {
+			// A partitioned table's identity says nothing of what its partitions log.
+			absent := dblog.Unchanged
+			if oldKind == pglogrepl.UpdateMessageTupleTypeOld && !t.partitioned {
+				absent = dblog.Null
+			}
+			d.old = t.layout.appendRow(d.old[:0], before, absent, nil)
+			d.change.Old = d.old
+		}
+		if after != nil {
+			d.new = t.layout.appendRow(d.new[:0], after, dblog.Null, d.change.Old)
+			d.change.New = d.new
+		}
+		if err := d.to.Change(&d.change); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// appendRow takes a large value that is left out from the old row, if that has it.
+func (l *layout) appendRow(
+	row []dblog.Value, tuple *pglogrepl.TupleData, null dblog.State, old []dblog.Value,
+) []dblog.Value {
+	for i, c := range tuple.Columns {
+		switch {
+		case c.DataType == pglogrepl.TupleDataTypeText:
+			row = append(row, l.value(i, c.Data))
+		case c.DataType == pglogrepl.TupleDataTypeNull:
+			row = append(row, dblog.Value{State: null})
+		case old != nil && old[i].State == dblog.Given:
+			row = append(row, old[i])
+		default:
+			row = append(row, dblog.Value{State: dblog.Unchanged})
+		}
+	}
+	return row
+}
