@@ -23,6 +23,20 @@ from_conda_forge() {
 	touch "$folder/.complete"
 }
 
+# from_debian PACKAGE...
+from_debian() {
+	local as_root=()
+	command -v apt-get >/dev/null ||
+		fail "there is no apt-get to install $* with" "put their programs on PATH"
+	if ((EUID != 0)); then
+		command -v sudo >/dev/null || fail "installing $* takes root or sudo" "as root, run: apt-get install $*"
+		as_root=(sudo)
+	fi
+	echo "installing $*" >&2
+	"${as_root[@]}" apt-get update -qq >&2
+	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$@" >&2
+}
+
 trino_version=434
 trino_home=$cache/trino-$trino_version
 
@@ -30,6 +44,45 @@ install_trino() {
 	(
 		flock 9
 		from_conda_forge "$trino_home" "trino-server=$trino_version"
+	) 9>"$cache/lock"
+}
+
+# from_maven_central FOLDER GROUP:ARTIFACT:VERSION... fills a folder with those jars, and all that they need to run.
+from_maven_central() {
+	local folder=$1 library group artifact version
+	shift
+	# The machine's own Maven and Java are set up for its mirrors and certificates, and conda-forge's are not.
+	hash mvn java 2>/dev/null || from_debian maven
+	[[ -e $folder/.complete ]] && return
+	echo "installing $* in $folder" >&2
+	rm -rf "$folder"
+	mkdir -p "$folder"
+	{
+		echo '<project><modelVersion>4.0.0</modelVersion>'
+		echo '<groupId>scd2c</groupId><artifactId>jars</artifactId><version>0</version><dependencies>'
+		for library in "$@"; do
+			IFS=: read -r group artifact version <<<"$library"
+			echo "<dependency><groupId>$group</groupId><artifactId>$artifact</artifactId>"
+			echo "<version>$version</version></dependency>"
+		done
+		echo '</dependencies></project>'
+	} >"$folder/pom.xml"
+	mvn --quiet --batch-mode --strict-checksums --file "$folder/pom.xml" -Dmaven.repo.local="$cache/maven" \
+		dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$folder" >&2
+	touch "$folder/.complete"
+}
+
+kafka_version=4.4.0
+debezium_version=3.7.1.Final
+kafka_home=$cache/kafka-$kafka_version
+debezium_home=$cache/debezium-$debezium_version
+
+install_kafka() {
+	(
+		flock 9
+		from_maven_central "$kafka_home" org.apache.kafka:{kafka_2.13,connect-runtime,connect-json}:"$kafka_version" \
+			org.slf4j:slf4j-simple:1.7.36
+		from_maven_central "$debezium_home/connectors" io.debezium:debezium-connector-{postgres,mysql}:"$debezium_version"
 	) 9>"$cache/lock"
 }
 
