@@ -27,7 +27,8 @@ type captured struct {
 }
 
 func captureSpec(target, address, table string, more ...string) string {
-	return fmt.Sprintf("target: %s\nsource: {table: %s, db: %q, capture: true}\n%s\n",
+	return fmt.Sprintf("target: %s\nsource: {table: %s, db: %q, capture: true}\n"+
+		"output: {start: valid_from, end: valid_to}\n%s\n",
 		target, table, address, strings.Join(more, "\n"))
 }
 
