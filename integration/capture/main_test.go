@@ -54,11 +54,14 @@ func (c *captured) agrees() {
 	c.Do("verify", "--source")
 }
 
+// inOrder sorts by copy and by commit, since times can tie.
+const inOrder = "__scd2c_seq_2, __scd2c_seq_3"
+
 // versions has some columns of each version, and whether it is open or closed, by the first column and then by time.
 func (c *captured) versions(columns string) []string {
 	c.t.Helper()
 	return c.Query(c.t, "SELECT "+columns+", CASE WHEN valid_to IS NULL THEN 'open' ELSE 'closed' END "+
-		"FROM h ORDER BY 1, valid_from, valid_to")
+		"FROM h ORDER BY 1, "+inOrder)
 }
 
 // has asserts the versions, such as "1|Ann|open".
@@ -173,7 +176,7 @@ func (w *writer) goesOn(t *testing.T, commits int64) {
 func (c *captured) missedNothing() {
 	c.t.Helper()
 	rig.Lists(c.t, c.Query(c.t, `SELECT id, before, n FROM (
-		SELECT id, n, lag(n) OVER (PARTITION BY id ORDER BY valid_from, valid_to) AS before FROM h) AS v
+		SELECT id, n, lag(n) OVER (PARTITION BY id ORDER BY `+inOrder+`) AS before FROM h) AS v
 		WHERE n <> before + 1`))
 	c.agrees()
 }
