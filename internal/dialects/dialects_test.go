@@ -134,6 +134,8 @@ func statements() []ir.Statement {
 			Table: &ir.Table{Name: "view", View: rows},
 		},
 		ir.Drop{Table: stored},
+		ir.AddIndex{Table: stored, Index: ir.Index{Name: "by_name", Column: "name"}},
+		ir.DropIndex{Table: stored, Index: ir.Index{Name: "by_name", Column: "name"}},
 		ir.Merge{Into: stored, Rows: rows},
 		alter(ir.AddColumn),
 		alter(ir.DropColumn),

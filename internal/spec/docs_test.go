@@ -19,7 +19,7 @@ const schemaFile, referenceFile = "flow.schema.json", "../../docs/spec.md"
 // sections gives the parser's keys by their path in a spec, where * is a name that the user chose.
 var sections = map[string][]string{
 	"": flowKeys, "columns *": columnKeys, "output": outputKeys, "source": sourceKeys, "source kafka": sourceKafkaKeys,
-	"aggregates *": aggregateKeys, "sinks *": sinkKeys, "sinks * kafka": sinkKafkaKeys,
+	"aggregates *": aggregateKeys, "sinks *": sinkKeys, "sinks * kafka": sinkKafkaKeys, "join *": inputKeys,
 }
 
 func compileSchema(t *testing.T) *jsonschema.Schema {

@@ -76,7 +76,7 @@ func (r *report) unknownKey(in, key *node, keys []string) (meant string) {
 	if !slices.Contains(keys, meant) {
 		meant = diag.Suggest(name, keys)
 	}
-	hint, place := diag.Choose(name, "keys", keys), ""
+	hint, place := "the keys are "+strings.Join(keys, ", "), ""
 	switch {
 	case glued:
 		hint, name = "put a space after the colon", name+":..."

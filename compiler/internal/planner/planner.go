@@ -43,6 +43,7 @@ func Choose(l *schema.Layout, engine ir.Capabilities) plan.Plan {
 	} else {
 		planEvents(l, &p, engine)
 	}
+	p.Source.Rules = append(p.Source.Rules, orderRules(f)...)
 	p.MergeTarget = planMergeTarget(l)
 	for _, a := range l.Aggregates {
 		p.Aggregates = append(p.Aggregates, planAggregate(l, a))

@@ -15,6 +15,8 @@ const (
 	columns = "columns: {id: int, name: text, city: text, op: text, day: date, seq: int}\n"
 	feed    = "target: people\nkeys: id\nsequence_by: seq\n" + columns
 	copies  = "target: people\nkeys: id\n" + columns
+	joined  = "target: a\nfrom: testdata/people.yaml\nselect: {name: name, city: city}\n"
+	joins   = joined + "join: {other: {flow: testdata/people.yaml, "
 )
 
 func compile(t *testing.T, d plan.Dialect, text string) plan.Plan {
@@ -100,6 +102,17 @@ var changes = map[string]string{
 	"on_bad_row":          feed + "on_bad_row: error|quarantine",
 	"on_new_column":       feed + "on_new_column: add|ignore",
 	"keep_undo":           feed + "keep_undo: 1d|36h",
+
+	"after":          feed + "after: testdata/people.yaml|testdata/staff.yaml",
+	"from":           "target: a\nselect: {name: name}\nfrom: testdata/people.yaml|testdata/staff.yaml",
+	"select":         "target: a\nfrom: testdata/people.yaml\nselect: {v: name|city }",
+	"first":          joined + "first: {v: name|city }",
+	"latest":         joined + "latest: {v: name|city }",
+	"previous":       joined + "previous: {v: name|city }",
+	"join.*.flow":    joined + "join: {other: {on: {id: id}, flow: testdata/people.yaml|testdata/staff.yaml }}",
+	"join.*.on":      joins + "on: {id: id|seq }}}",
+	"join.*.at":      joins + "on: {id: id}, at: id|seq }}",
+	"join.*.missing": joins + "on: {id: id}, missing: nulls|nearest }}",
 
 	"output.start":         feed + "output: {start: a|b }",
 	"output.end":           feed + "output: {end: a|b }",

@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -25,6 +26,14 @@ func (r *rules) addIf(holds bool, sentence string) {
 	if holds {
 		*r = append(*r, sentence)
 	}
+}
+
+// orderRules names the files alone, so that a plan is the same wherever its folder is.
+func orderRules(f *flow.Flow) (r rules) {
+	for _, path := range f.After {
+		r.add("in a folder it runs after", filepath.Base(path))
+	}
+	return r
 }
 
 func sourceRules(f *flow.Flow) (r rules) {
@@ -124,7 +133,11 @@ func outputRules(f *flow.Flow) (r rules) {
 		r.add("a version lasts from", o.Start+" to "+o.End, "which is "+cmp.Or(o.OpenEnd, "NULL")+" until it ends")
 	}
 	r.add("the current version is marked by", o.Current)
-	r.add("each version has a surrogate key, made from its key and its first sequence, in", o.SurrogateKey)
+	if f.IsJoined() {
+		r.add("each version has a surrogate key, made from its key and its start, in", o.SurrogateKey)
+	} else {
+		r.add("each version has a surrogate key, made from its key and its first sequence, in", o.SurrogateKey)
+	}
 	r.addIf(f.KeepsIDs, "adopted versions keep the surrogate keys that they had")
 	r.add("the target is shown without scd2c's own columns by the view", f.View)
 	return r

@@ -201,9 +201,9 @@ WHERE "_to" IS NOT NULL AND "_to" IS DISTINCT FROM "_next";
 SET VARIABLE scd2c_lasting = (SELECT COUNT(*) FROM "__scd2c_adopted" WHERE "_from" IS DISTINCT FROM "_to");
 -- summary 2/3: count the gaps between versions, the rows that mark one, those of them that end a version, all rows, and
 -- repeats
-SELECT COUNT(CASE WHEN "_to" < "_next" THEN 1 END) AS "a", COUNT(CASE WHEN "_deleted" THEN 1 END) AS "b",
-  COUNT(CASE WHEN NOT "_deleted" AND "_marked" AND "_to" = "_next" THEN 1 END) AS "c", COUNT(*) AS "d",
-  getvariable('scd2c_lasting') - COUNT(*) AS "e"
+SELECT COUNT(CASE WHEN "_to" < "_next" THEN 1 END) AS "value_1", COUNT(CASE WHEN "_deleted" THEN 1 END) AS "value_2",
+  COUNT(CASE WHEN NOT "_deleted" AND "_marked" AND "_to" = "_next" THEN 1 END) AS "value_3", COUNT(*) AS "value_4",
+  getvariable('scd2c_lasting') - COUNT(*) AS "value_5"
 FROM "__scd2c_ordered";
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes

@@ -19,9 +19,8 @@ var Kind = source.Kind{
 }
 
 func check(_ context.Context, r source.Request) error {
-	if len(r.Files) > 0 || r.BatchID != "" || r.RequireInput {
-		return diag.Spec.Errorf("%s is a joined flow, so it takes no files, --batch-id or --require-input",
-			r.Spec.Target).
+	if len(r.Files) > 0 || r.BatchID != "" {
+		return diag.Spec.Errorf("%s is a joined flow, so it takes no files and no --batch-id", r.Spec.Target).
 			WithHint("give those to a flow that it reads, such as %s", r.Spec.Upstream()[0].Settings.SpecPath)
 	}
 	return nil

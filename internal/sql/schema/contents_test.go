@@ -26,7 +26,10 @@ keys: [who]
 sequence_by: [seq]
 columns: {who: text, seq: int, v: text}
 truncate_when: v = 'T'
-source: {table: feed, cursor: seq}`}
+source: {table: feed, cursor: seq}`, `
+target: j
+from: testdata/input.yaml
+select: {v: v}`}
 
 // tablesIn adds, by the name of its field, each table that a struct has or could have.
 func tablesIn(v reflect.Value, found map[string][]*ir.Table) {
