@@ -24,6 +24,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/diag"
 	known "github.com/scd2c/scd2c/internal/dialects"
 	"github.com/scd2c/scd2c/internal/spec"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/plan"
 )
 
@@ -169,6 +170,19 @@ func collect(dir string) (specs, saved map[string]string, err error) {
 	return specs, saved, err
 }
 
+// mistakes words them as from the spec's own folder, so that they do not depend on where the check is run.
+func mistakes(path, text string, vars spec.Vars) error {
+	s, err := vars.ParseIn(filepath.Dir(path), filepath.Base(path), []byte(text))
+	if err != nil {
+		return err
+	}
+	f, err := s.Resolve(spec.Known{})
+	if err == nil {
+		_, err = compiler.For(schema.New(f)).Plan(nil)
+	}
+	return err
+}
+
 // snapshots adds to want those of one spec.
 func snapshots(want, saved map[string]string, path, text string, vars spec.Vars, dialects []plan.Dialect) error {
 	name := filepath.Base(path)
@@ -181,7 +195,7 @@ func snapshots(want, saved map[string]string, path, text string, vars spec.Vars,
 		return diag.Spec.Errorf("%s and another spec would share their snapshots", path).WithHint("rename one")
 	}
 	if _, meantToFail := saved[beside("errors.txt")]; meantToFail {
-		if _, err := compiler.CompileWith(name, []byte(text), vars); err != nil {
+		if err := mistakes(path, text, vars); err != nil {
 			want[beside("errors.txt")] = err.Error() + "\n"
 			return nil
 		}

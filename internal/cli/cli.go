@@ -18,6 +18,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/scd2c/scd2c/internal/command/folder"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/dialects"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -39,10 +40,10 @@ type app struct {
 
 	specPath string // once a spec is read
 	config   session.Config
-	flow     string // its name
-	inFolder bool
-	ready    func() // in a folder, lets the flows that read this one's tables start before it ends
-	result   string // what the folder's summary says of it, if more than ok
+	flow     string       // its name
+	member   *folder.Flow // if it is one of a folder's
+	ready    func()       // in a folder, lets the flows that depend on this one start before it ends
+	result   string       // what the folder's summary says of it, if more than ok
 
 	printing sync.Mutex
 	progress *progress
@@ -112,8 +113,8 @@ func (a *app) root() *cobra.Command {
 	a.options.Note = a.note
 
 	addGroup(root, "Write and review a flow:", a.initCommand(), a.planCommand(), a.compileCommand(), a.goldenCommand())
-	addGroup(root, "Run it and look at it:",
-		a.runCommand(), a.showCommand(), a.statusCommand(), a.logCommand(), a.explainCommand(), a.verifyCommand())
+	addGroup(root, "Run it and look at it:", a.runCommand(), a.showCommand(), a.diffCommand(),
+		a.statusCommand(), a.logCommand(), a.explainCommand(), a.verifyCommand())
 	addGroup(root, "Change a live flow (each acts only with --yes):",
 		a.undoCommand(), a.migrateCommand(), a.adoptCommand(), a.forgetCommand(), a.compactCommand(), a.resetCommand())
 	addHelp(root)
@@ -129,6 +130,8 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 	root.AddCommand(commands...)
 }
+
+func (a *app) inFolder() bool { return a.member != nil }
 
 func (a *app) address() string { return cmp.Or(a.db, os.Getenv("SCD2C_DB"), "scd2c.duckdb") }
 

@@ -31,17 +31,35 @@ func (a *app) intended(ctx context.Context, named plan.Dialect, consult bool) (*
 
 func (a *app) planCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "plan SPEC",
-		Short: "Print the logical plan of a batch",
+		Use:   "plan (SPEC | FOLDER)",
+		Short: "Print the logical plan of a batch, or the graph of a folder",
 		Long: "Print the source and the phases of a batch, with their tables and strategies. It changes nothing.\n" +
 			"Without --dialect or --db, the choices that depend on the engine are left open.\n" +
-			"If the database in use is of the dialect, it plans for the flow as that has it stored.",
-		Example: examples("plan flow.yaml", "plan flow.yaml --dialect postgres --verbose"),
+			"If the database in use is of the dialect, it plans for the flow as that has it stored.\n" +
+			"For a folder, list its flows in the order of a run, each with what it depends on.",
+		Example: examples("plan flow.yaml", "plan flow.yaml --dialect postgres --verbose",
+			"plan flows --format mermaid"),
 	}
 	name := command.Flags().String("dialect", "", "plan for this `ENGINE`: "+strings.Join(dialects.Names(), ", "))
 	verbose := command.Flags().Bool("verbose", false, "also print each step as a tree of operators")
+	formats := []string{"text", "mermaid"}
+	format := command.Flags().String("format", formats[0], "the `FORMAT` of a folder's graph: text or mermaid")
 	completeWith(command, "dialect", dialects.Names())
-	return a.onFlow(command, 0, func(ctx context.Context, _ []string) error {
+	completeWith(command, "format", formats)
+	return onSpec(command, 0, func(ctx context.Context, args []string) error {
+		switch err := checkFormat(*format, formats); {
+		case err != nil:
+			return err
+		case isFolder(args[0]) && (*name != "" || *verbose):
+			return diag.Spec.Errorf("--dialect and --verbose are for the plan of one flow").WithHint("name its spec")
+		case isFolder(args[0]):
+			return a.planFolder(args[0], *format)
+		}
+		if err := a.open(args[0]); err != nil {
+			return err
+		} else if *format != formats[0] {
+			return diag.Spec.Errorf("--format %s draws the graph of a folder", *format).WithHint("name the folder")
+		}
 		named, err := dialects.Named(*name)
 		if err != nil && *name != "" {
 			return err

@@ -44,14 +44,18 @@ func (a *app) checkFlags(command *cobra.Command, args []string) error {
 }
 
 // require comes before cobra's own check, which does not say what to give.
-func require(command *cobra.Command, flag string) {
-	cobra.CheckErr(command.MarkFlagRequired(flag))
+func require(command *cobra.Command, flags ...string) {
+	for _, flag := range flags {
+		cobra.CheckErr(command.MarkFlagRequired(flag))
+	}
 	command.PreRunE = func(c *cobra.Command, _ []string) error {
-		if c.Flags().Changed(flag) {
-			return nil
+		for _, flag := range flags {
+			if !c.Flags().Changed(flag) {
+				_, usage := pflag.UnquoteUsage(c.Flags().Lookup(flag))
+				return diag.Spec.Errorf("%s needs --%s", c.Name(), flag).WithHint("give %s", usage)
+			}
 		}
-		_, usage := pflag.UnquoteUsage(c.Flags().Lookup(flag))
-		return diag.Spec.Errorf("%s needs --%s", c.Name(), flag).WithHint("give %s", usage)
+		return nil
 	}
 }
 

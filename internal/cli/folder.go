@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -55,7 +56,7 @@ func (a *app) eachFlow(args []string, how overFolder, do func(*app) error) error
 		return err
 	}
 	if how.endless {
-		how.parallel = len(flows)
+		how.parallel = folder.Endless
 	}
 	var printing sync.Mutex
 	calls := map[*folder.Flow]*app{}
@@ -79,6 +80,20 @@ func (a *app) eachFlow(args []string, how overFolder, do func(*app) error) error
 	return a.summarize(flows, calls, errs)
 }
 
+// planFolder prints a folder's graph. It needs no database.
+func (a *app) planFolder(dir, format string) error {
+	flows, err := folder.Load(dir, a.vars)
+	for _, f := range flows {
+		err = errors.Join(err, f.Err)
+	}
+	if err != nil {
+		return err
+	} else if format == "mermaid" {
+		return a.write(folder.Mermaid(flows), nil)
+	}
+	return a.write(folder.Graph(flows), nil)
+}
+
 // forFlow is the app for one flow of a folder, which prints beside the others.
 func (a *app) forFlow(f *folder.Flow, printing *sync.Mutex, labelled bool) *app {
 	none := func() string { return "" }
@@ -91,7 +106,7 @@ func (a *app) forFlow(f *folder.Flow, printing *sync.Mutex, labelled bool) *app 
 	}
 	child := &app{
 		stdout: prefixed{a.stdout, printing, results}, stderr: prefixed{a.stderr, printing, label},
-		db: a.db, vars: f.Vars, options: a.options, json: a.json, timed: a.timed, flow: f.Name(), inFolder: true,
+		db: a.db, vars: f.Vars, options: a.options, json: a.json, timed: a.timed, flow: f.Name(), member: f,
 	}
 	child.options.Note = child.note
 	return child
@@ -111,6 +126,11 @@ func (a *app) summarize(flows []*folder.Flow, calls map[*folder.Flow]*app, errs 
 		}
 		if result := calls[f].result; result != "" {
 			outcome += "; " + result
+		}
+		for _, before := range f.Before() {
+			if calls[f].result != "" && errs[slices.Index(flows, before)] != nil {
+				outcome += "; after " + render.Printable(before.Name(), "") + " failed"
+			}
 		}
 		summary += fmt.Sprintf("\n  %-*s  %s", width, render.Printable(f.Path, ""), outcome)
 	}

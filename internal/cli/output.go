@@ -94,7 +94,7 @@ func (a *app) fail(err error) (told bool) {
 		return false
 	}
 	a.standing = err
-	if _, located := errors.AsType[diag.List](err); located || a.inFolder {
+	if _, located := errors.AsType[diag.List](err); located || a.inFolder() {
 		a.note(err.Error())
 	} else {
 		a.note("scd2c: " + err.Error())

@@ -100,6 +100,9 @@ func (a *app) run(ctx context.Context, job runner.Job, server *metrics.Server) e
 		measured = server.Add(a.flow)
 		job.Monitor = measured
 	}
+	if f := a.member; f != nil {
+		job.Wake, job.AwaitInputs = f.Woken(), len(f.Elsewhere()) == 0
+	}
 	var batches, events int64
 	job.Report = func(s runner.Summary) {
 		if measured != nil {
@@ -108,10 +111,22 @@ func (a *app) run(ctx context.Context, job runner.Job, server *metrics.Server) e
 		a.report(s)
 		if s.Outcome != runner.Skipped && s.Batch > 0 {
 			batches, events = batches+1, events+s.Events
+			if a.inFolder() {
+				a.member.Wake()
+			}
 		}
 	}
-	defer func() { a.result = render.Counted(batches, "new batch") + ", " + render.Counted(events, "event") }()
-	if job.Follow && a.inFolder {
+	defer func() {
+		read := render.Counted(events, "event")
+		if a.config.Spec.IsJoined() {
+			read = render.Counted(events, "row") + " joined"
+		}
+		a.result = render.Counted(batches, "new batch") + ", " + read
+	}()
+	if job.DryRun && a.inFolder() && len(a.member.Before()) > 0 {
+		a.note("a dry run sees the flows before this one as they are stored")
+	}
+	if job.Follow && a.inFolder() {
 		return a.keepFollowing(ctx, job, measured)
 	}
 	return a.runOnce(ctx, job, measured)
@@ -165,7 +180,7 @@ func (a *app) report(s runner.Summary) {
 		a.sayJSON(struct {
 			runner.Summary
 			stamp
-		}{s, a.stamp(a.inFolder)})
+		}{s, a.stamp(a.inFolder())})
 	case s.Undone:
 		a.say("%s: skipped, since batch %d was undone; --again applies it", name, s.Batch)
 	case s.Outcome == runner.Skipped && s.Batch == 0:

@@ -13,11 +13,11 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/program"
 )
 
-func checkFormat(format string) error {
-	if slices.Contains(render.Formats, format) {
+func checkFormat(format string, formats []string) error {
+	if slices.Contains(formats, format) {
 		return nil
 	}
-	return diag.Spec.Errorf("unknown format %q", format).WithHint("%s", diag.Choose(format, "formats", render.Formats))
+	return diag.Spec.Errorf("unknown format %q", format).WithHint("%s", diag.Choose(format, "formats", formats))
 }
 
 func (a *app) showCommand() *cobra.Command {
@@ -38,7 +38,7 @@ func (a *app) showCommand() *cobra.Command {
 	printSQL := flags.Bool("sql", false, "print the query, and do not run it")
 	completeWith(command, "format", render.Formats)
 	return a.onFlow(command, 1, func(ctx context.Context, args []string) error {
-		if err := checkFormat(*format); err != nil {
+		if err := checkFormat(*format, render.Formats); err != nil {
 			return err
 		}
 		if len(args) > 1 {
@@ -87,7 +87,7 @@ func (a *app) explainCommand() *cobra.Command {
 	require(command, "key")
 	completeWith(command, "format", render.Formats)
 	return a.onFlow(command, 0, func(ctx context.Context, _ []string) error {
-		if err := checkFormat(*format); err != nil {
+		if err := checkFormat(*format, render.Formats); err != nil {
 			return err
 		}
 		x, err := inspect.Explain(ctx, a.config, splitValues(*key), *printSQL)

@@ -56,6 +56,16 @@ type Limits struct {
 	Warn func(message string)
 }
 
+// Pause waits between two polls.
+func (l Limits) Pause(ctx context.Context) error {
+	select {
+	case <-l.Wake:
+	case <-time.After(l.Interval):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
 // The defaults of Limits.
 const (
 	DefaultRows     = 100_000

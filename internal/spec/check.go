@@ -2,7 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"os"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -32,12 +31,7 @@ func (c *checker) checkFlow(root *node) {
 	f.SpecPath = c.path
 	f.Target = c.tableName(c.require(c.top, "target", "name the table to keep, as in target: dim_customer"), false)
 	for _, item := range c.list(c.top.get("after")) {
-		path := c.filePath(item)
-		if _, err := os.Stat(path); err != nil && path != "" {
-			c.fail(item, codeUpstream, "name a spec, by its path from this one's folder",
-				"after names %s, which is no file", quote(item.text))
-		}
-		f.After = append(f.After, path)
+		f.After = append(f.After, c.filePath(item))
 	}
 	if c.top.has("from") {
 		c.checkJoin()

@@ -149,7 +149,8 @@ func (v Vars) Load(path string) (*Spec, error) {
 	}
 	unreadable := diag.Spec.Errorf("cannot read the spec %q: %w", path, err)
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return nil, unreadable.WithHint("name one spec in it; run, status, verify, compile and golden take a folder")
+		return nil, unreadable.
+			WithHint("name one spec in it; run, status, verify, plan, compile and golden take a folder")
 	}
 	return nil, unreadable.WithHint("name a YAML file; `scd2c init FILE` writes one from a sample")
 }
@@ -167,8 +168,13 @@ func readFile(path string) ([]byte, error) {
 func Parse(path string, text []byte) (*Spec, error) { return Vars(nil).Parse(path, text) }
 
 // Parse is the function of that name, with these values. The spec, or one that it joins, must declare each of them.
-func (v Vars) Parse(path string, text []byte) (*Spec, error) {
-	s, mistakes := newLoader(v).parse(path, text)
+func (v Vars) Parse(path string, text []byte) (*Spec, error) { return v.ParseIn("", path, text) }
+
+// ParseIn is Parse as if dir were the working directory.
+func (v Vars) ParseIn(dir, path string, text []byte) (*Spec, error) {
+	l := newLoader(v)
+	l.dir = dir
+	s, mistakes := l.parse(path, text)
 	if mistakes != nil {
 		return nil, mistakes
 	}
@@ -185,6 +191,7 @@ func (l *loader) parse(path string, text []byte) (*Spec, diag.List) {
 		filled := substitution{report: &c.report, vars: c.readVars(root, l.vars)}
 		root = filled.apply(root, "")
 		c.specs = l.loadUpstream(c, root)
+		l.checkAfter(c, root)
 		l.chain = l.chain[:len(l.chain)-1]
 		if len(l.chain) == 0 {
 			c.refuseUndeclared(root, l.vars, l.declared)

@@ -16,6 +16,7 @@ import (
 // loader parses a spec, and once each those that it joins.
 type loader struct {
 	vars     Vars
+	dir      string   // from which relative paths are read, if not the working one
 	chain    []string // the paths of the specs that are being parsed
 	loaded   map[string]*Spec
 	declared []string // the variables of all
@@ -63,6 +64,24 @@ func SameFile(a, b string) bool {
 	return err == nil && otherErr == nil && os.SameFile(first, second)
 }
 
+func (l *loader) onDisk(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(l.dir, path)
+}
+
+// checkAfter looks for the files that after names.
+func (l *loader) checkAfter(c *checker, root *node) {
+	for _, item := range c.list(root.get("after")) {
+		path := c.filePath(item)
+		if info, err := os.Stat(l.onDisk(path)); path != "" && (err != nil || info.IsDir()) {
+			c.fail(item, codeUpstream, "name a spec, by its path from this one's folder",
+				"after names %s, which is no file", quote(item.text))
+		}
+	}
+}
+
 // loadUpstream gives the specs that a joined one names, by their texts. Those that are wrong are left out.
 func (l *loader) loadUpstream(c *checker, root *node) map[string]*Spec {
 	specs := map[string]*Spec{}
@@ -71,7 +90,8 @@ func (l *loader) loadUpstream(c *checker, root *node) map[string]*Spec {
 		if _, tried := specs[n.text]; tried || path == "" || !root.has("from") {
 			continue
 		}
-		if i := slices.IndexFunc(l.chain, func(other string) bool { return SameFile(path, other) }); i >= 0 {
+		isSame := func(other string) bool { return SameFile(l.onDisk(path), l.onDisk(other)) }
+		if i := slices.IndexFunc(l.chain, isSame); i >= 0 {
 			c.fail(n, codeCycle, "take one of them out", "these flows read each other in a cycle: %s",
 				strings.Join(append(slices.Clone(l.chain[i:]), path), " reads "))
 			continue
@@ -88,7 +108,7 @@ func (l *loader) loadOne(c *checker, at *node, path string) *Spec {
 		}
 		return s
 	}
-	text, err := readFile(path)
+	text, err := readFile(l.onDisk(path))
 	if cause, is := errors.AsType[*fs.PathError](err); is {
 		err = cause.Err
 	}

@@ -1,6 +1,6 @@
 // Package folder finds the specs of a folder, and runs a command on each in an order that suits them.
 //
-// A folder goes in, and its flows come out, each after those whose tables it reads.
+// A folder goes in, and its flows come out, each after those that it depends on. graph.go prints that order.
 // The package knows nothing of databases, or of what the command does.
 package folder
 
@@ -23,7 +23,9 @@ type Flow struct {
 	Err  error      // why
 	Vars spec.Vars  // those of the call that it declares
 
-	after []*Flow // those whose tables it reads
+	links      []link  // to the flows that it runs after
+	dependents []*Flow // those that have it in Before
+	woken      chan struct{}
 }
 
 // Name is the flow's target, or its path if the spec cannot be read.
@@ -56,7 +58,7 @@ func Load(dir string, vars spec.Vars) ([]*Flow, error) {
 	}
 	var flows []*Flow
 	for _, path := range slices.Sorted(maps.Keys(texts)) {
-		f := &Flow{Path: path, Err: unreadable[path], Vars: shares[path]}
+		f := &Flow{Path: path, Err: unreadable[path], Vars: shares[path], woken: make(chan struct{}, 1)}
 		if f.Err == nil {
 			f.Spec, f.Err = f.Vars.Parse(path, []byte(texts[path]))
 		}

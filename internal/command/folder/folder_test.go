@@ -38,7 +38,8 @@ func TestOrder(t *testing.T) {
 	for want, flows := range map[string][]string{
 		"a b c":       {"c b", "b A", "a"},
 		"shop.a b":    {"b a", "shop.a"},
-		"b shop.a":    {"b other.a", "shop.a"},
+		"b shop.a":    {"b other.a", "shop.a x"},
+		"c a b":       {"a view", "b a", "c"},
 		"dim.y dim.x": {"dim.x y", "dim.y x"}, // perhaps no cycle
 	} {
 		var names []string
@@ -90,4 +91,29 @@ func TestAFollowerLetsItsReadersStart(t *testing.T) {
 			return nil
 		})
 	})
+}
+
+func TestAGuessHoldsNoFollowerBack(t *testing.T) {
+	flows := load(t, "a view", "b")
+	synctest.Test(t, func(t *testing.T) {
+		started := make(chan struct{})
+		Each(flows, Endless, func(f *Flow, _ func()) error {
+			if f.Name() == "a" {
+				close(started)
+			}
+			<-started
+			return nil
+		})
+	})
+}
+
+func TestWakeReachesOnlyKnownDependents(t *testing.T) {
+	flows := load(t, "a", "b a", "c b", "d view")
+	flows[0].Wake()
+	flows[0].Wake()
+	for _, f := range flows {
+		if woken := len(f.Woken()) > 0; woken != (f.Name() == "b") {
+			t.Errorf("%s is woken: %v", f.Name(), woken)
+		}
+	}
 }

@@ -3,40 +3,60 @@ package folder
 import (
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
-// order puts each flow after those whose tables it reads, and otherwise keeps their order.
+// reason is why a flow runs after another, as the graph prints it.
+type reason string
+
+const (
+	joins   reason = "joins"
+	reads   reason = "reads"      // by source.table
+	follows reason = "runs after" // by after
+	mayRead reason = "may read"   // through a view
+)
+
+type link struct {
+	why reason
+	to  *Flow
+}
+
+// order puts each flow after those that it depends on, and otherwise keeps their order.
 func order(flows []*Flow) (ordered []*Flow, err error) {
 	valid := slices.DeleteFunc(slices.Clone(flows), func(f *Flow) bool { return f.Spec == nil })
 	if err := refuseSharedTables(valid); err != nil {
 		return nil, err
 	}
-	if cycle := link(valid, sameTable); cycle != nil {
-		var paths []string
-		for _, f := range cycle {
-			paths = append(paths, f.Path)
+	for _, cycle := range []error{
+		connect(valid, joins, joinsTable(sameTable)), connect(valid, reads, readsTable(sameTable)),
+		connect(valid, follows, namesInAfter),
+	} {
+		if cycle != nil {
+			return nil, cycle
 		}
-		chain := strings.Join(paths, " reads ")
-		return nil, diag.Spec.Errorf("these flows read each other's tables in a cycle: %s", chain).
-			WithHint("change the source.table of one")
 	}
-	link(valid, perhapsSameTable) // a guess that would close a cycle is dropped
+	// These are guesses, so one that would close a cycle is only dropped.
+	_ = connect(valid, joins, joinsTable(perhapsSameTable))
+	_ = connect(valid, reads, readsTable(perhapsSameTable))
+	_ = connect(valid, mayRead, func(f, other *Flow) bool { return f.readsView() && other.readsOutside() })
+
 	var place func(f *Flow)
 	place = func(f *Flow) {
 		if !slices.Contains(ordered, f) {
-			for _, before := range f.after {
-				place(before)
+			for _, l := range f.links {
+				place(l.to)
 			}
 			ordered = append(ordered, f)
 		}
 	}
 	for _, f := range flows {
 		place(f)
+		for _, before := range f.Before() {
+			before.dependents = append(before.dependents, f)
+		}
 	}
 	return ordered, nil
 }
@@ -64,72 +84,76 @@ func perhapsSameTable(a, b flow.TableName) bool {
 	return mayShareSchema && strings.EqualFold(a.Name, b.Name)
 }
 
-// link notes whose tables each flow reads. It leaves out a link that would close a cycle, and returns the last such
-// cycle.
-func link(flows []*Flow, same func(a, b flow.TableName) bool) (cycle []*Flow) {
-	for _, reader := range flows {
-		isRead := func(t flow.TableName) bool {
-			joins := slices.ContainsFunc(reader.Spec.Upstream(), func(s *spec.Spec) bool { return same(t, s.Target) })
-			return joins || !reader.Spec.Settings.Source.Elsewhere() && same(t, reader.Spec.Settings.Source.Table)
-		}
-		for _, writer := range flows {
-			isLinked := writer == reader || slices.Contains(reader.after, writer)
-			if isLinked || !slices.ContainsFunc(writer.Spec.Tables(), isRead) {
+// dependence reports whether f must run after other.
+type dependence func(f, other *Flow) bool
+
+func joinsTable(same func(a, b flow.TableName) bool) dependence {
+	return func(f, other *Flow) bool {
+		isOther := func(input *spec.Spec) bool { return same(input.Target, other.Spec.Target) }
+		return f != other && slices.ContainsFunc(f.Spec.Upstream(), isOther)
+	}
+}
+
+func readsTable(same func(a, b flow.TableName) bool) dependence {
+	return func(f, other *Flow) bool {
+		isRead := func(t flow.TableName) bool { return same(t, f.Spec.Settings.Source.Table) }
+		view := flow.TableName{Schema: other.Spec.Target.Schema, Name: other.Spec.Partial().View}
+		return f != other && f.readsInside() && slices.ContainsFunc(append(other.Spec.Tables(), view), isRead)
+	}
+}
+
+func namesInAfter(f, other *Flow) bool {
+	return slices.ContainsFunc(f.Spec.Settings.After, func(path string) bool { return spec.SameFile(path, other.Path) })
+}
+
+// readsInside reports whether the flow's source is a table of the folder's own database.
+func (f *Flow) readsInside() bool {
+	source := f.Spec.Settings.Source
+	return source.Table.Name != "" && !source.Elsewhere()
+}
+
+func (f *Flow) readsOutside() bool { return !f.readsInside() && !f.Spec.IsJoined() }
+
+// readsView reports whether that is a table which no flow of the folder writes. It may be a view of any of theirs.
+func (f *Flow) readsView() bool {
+	return f.readsInside() && !slices.ContainsFunc(f.links, func(l link) bool { return l.why == reads })
+}
+
+// connect links each flow to those that it depends on. It leaves out a link that would close a cycle, and returns the
+// last such cycle.
+func connect(flows []*Flow, why reason, depends dependence) (cycle error) {
+	for _, f := range flows {
+		for _, other := range flows {
+			if slices.ContainsFunc(f.links, func(l link) bool { return l.to == other }) || !depends(f, other) {
 				continue
 			}
-			if back := writer.pathTo(reader); back != nil {
-				cycle = append([]*Flow{reader}, back...)
+			if back, found := other.pathTo(f); found {
+				cycle = refuseCycle(f, append([]link{{why, other}}, back...))
 			} else {
-				reader.after = append(reader.after, writer)
+				f.links = append(f.links, link{why, other})
 			}
 		}
 	}
 	return cycle
 }
 
-// pathTo lists the flows by which f comes after another, with both, or is nil if it does not.
-func (f *Flow) pathTo(other *Flow) []*Flow {
-	if f == other {
-		return []*Flow{f}
-	}
-	for _, before := range f.after {
-		if rest := before.pathTo(other); rest != nil {
-			return append([]*Flow{f}, rest...)
+// pathTo lists the links by which f comes after another.
+func (f *Flow) pathTo(other *Flow) (path []link, found bool) {
+	for _, l := range f.links {
+		if rest, found := l.to.pathTo(other); found {
+			return append([]link{l}, rest...), true
 		}
 	}
-	return nil
+	return nil, f == other
 }
 
-// Each calls do for every flow, at most limit at a time, and returns their errors in the flows' order.
-//
-// A flow starts when those that it reads have ended, well or not. A call that
-// never ends, as a follower's, lets them start by calling ready instead.
-func Each(flows []*Flow, limit int, do func(f *Flow, ready func()) error) []error {
-	type event struct {
-		flow  *Flow
-		ended bool
-	}
-	errs, events := make([]error, len(flows)), make(chan event, 2*len(flows))
-	started, isReady, running := map[*Flow]bool{}, map[*Flow]bool{}, 0
-	isAwaited := func(f *Flow) bool { return !isReady[f] }
-	for ended := 0; ended < len(flows); {
-		for i, f := range flows {
-			if started[f] || running >= limit || slices.ContainsFunc(f.after, isAwaited) {
-				continue
-			}
-			started[f] = true
-			running++
-			go func() {
-				errs[i] = do(f, sync.OnceFunc(func() { events <- event{f, false} }))
-				events <- event{f, true}
-			}()
-		}
-		e := <-events
-		isReady[e.flow] = true
-		if e.ended {
-			running--
-			ended++
+func refuseCycle(start *Flow, path []link) error {
+	chain, what, hint := start.Path, "read each other's tables", "change the source.table of one"
+	for _, l := range path {
+		chain += " " + string(l.why) + " " + l.to.Path
+		if l.why == follows {
+			what, hint = "wait for each other", "take one of them out of after"
 		}
 	}
-	return errs
+	return diag.Spec.Errorf("these flows %s in a cycle: %s", what, chain).WithHint("%s", hint)
 }

@@ -135,7 +135,7 @@ func (v View) query(ctx context.Context, s *session.Session, f *schema.Layout) (
 	case v.AsOf != "" && (v.Aggregate != "" || !f.History()):
 		return q, diag.Spec.Errorf("--as-of needs a history, and this table holds only present values")
 	case v.AsOf != "":
-		only.AsOf, err = parseAsOf(v.AsOf, f.Flow.IntervalType())
+		only.AsOf, err = parseTime("--as-of", v.AsOf, f.Flow.IntervalType())
 		if err != nil {
 			return q, err
 		}
@@ -174,14 +174,14 @@ func knownRows(ctx context.Context, s *session.Session, at string, key []value.V
 	return rows, ir.Verify([]ir.Step{ir.Read.Step(ir.Query{Rows: rows}, "recompute the target")})
 }
 
-// parseAsOf takes a time within a day as that day, where versions start on days.
-func parseAsOf(text string, t value.Type) (value.Value, error) {
+// parseTime takes a time within a day as that day, where versions start on days.
+func parseTime(flag, text string, t value.Type) (value.Value, error) {
 	if moment, err := value.Parse(text, value.Timestamp.Type()); err == nil && t.Kind == value.Date {
 		text = moment.Text[:len("2006-01-02")]
 	}
 	at, err := value.Parse(text, t)
 	if err != nil {
-		return at, diag.Spec.Errorf("--as-of %q: %w", text, err).WithHint("the flow's versions start at a %s", t)
+		return at, diag.Spec.Errorf("%s %q: %w", flag, text, err).WithHint("the flow's versions start at a %s", t)
 	}
 	return at, nil
 }

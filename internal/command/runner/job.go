@@ -31,6 +31,7 @@ type Job struct {
 	Again        bool // apply what the ledger has already
 
 	RequireInput bool // fail if the files give no batch, not even one to skip
+	AwaitInputs  bool // a joined flow has nothing to do until each input has a batch, as under Follow
 
 	Follow          bool
 	FromStart       bool // read the source from its start, whatever position was stored

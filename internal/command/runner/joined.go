@@ -2,10 +2,12 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/command/joiner"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/source"
@@ -29,7 +31,15 @@ func (r *run) refresh(ctx context.Context, b *source.Batch) error {
 		}
 		return err
 	})
-	if err != nil {
+	if errors.Is(err, session.ErrNoFlow) && (r.job.Follow || r.job.AwaitInputs) && !r.session.State.HasBatches() {
+		if waits := diag.From(err).Message; !r.warned[waits] {
+			r.warned[waits] = true
+			r.session.Notef("nothing to join: %s", waits)
+		}
+		r.monitor.Behind(false)
+		r.succeeded(ctx)
+		return nil
+	} else if err != nil {
 		return BatchError{err, b.Name}
 	}
 	done := Summary{Outcome: r.outcome(), Source: b.Name, Joined: true}
@@ -52,6 +62,11 @@ func (r *run) refresh(ctx context.Context, b *source.Batch) error {
 }
 
 func (r *run) refreshOnce(ctx context.Context) (*store.Entry, error) {
+	if !r.isOpen() && r.job.Follow { // an input may have had its first batch meanwhile
+		if err := r.session.Load(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if !r.isOpen() {
 		state, err := r.state(ctx)
 		if err == nil {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/source"
 )
 
@@ -39,7 +38,7 @@ func (p *poller) Next(ctx context.Context) (_ *source.Batch, err error) {
 	case !p.Follow:
 		return nil, io.EOF
 	case spec.Cursor == "" || p.last.Events < int64(p.Rows): // a read that stopped at its limit goes on at once
-		if err := retry.Sleep(ctx, p.Interval); err != nil {
+		if err := p.Pause(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -23,17 +23,12 @@ type Selection struct {
 
 // Rows is the query for the shown columns of the selected rows, by key and start.
 func Rows(l *schema.Layout, o schema.OutputTable, only Selection) ir.Query {
-	var where []ir.Expr
-	for i, given := range only.Key {
-		c := o.Key[i]
-		where = append(where, ir.Col(c.Name, c.Type).Eq(ir.Lit(given.Text, c.Type)))
-	}
+	where := []ir.Expr{hasKey(o.Key, only.Key)}
 	if only.Current {
 		where = append(where, l.IsCurrent())
 	}
 	if only.AsOf.Valid {
-		at := ir.Lit(only.AsOf.Text, l.Flow.IntervalType())
-		where = append(where, l.Stored.Start.Le(at), ir.Or(l.IsCurrent(), l.Stored.End.Gt(at)))
+		where = append(where, heldAt(l, only.AsOf))
 	}
 	var from ir.Relation = o.Table.As(SortAlias)
 	if only.Past != nil {
@@ -41,6 +36,20 @@ func Rows(l *schema.Layout, o schema.OutputTable, only Selection) ir.Query {
 	}
 	return ir.Query{Rows: ir.Sort{Order: o.Order.In(SortAlias).Ascending(),
 		Input: ir.SelectFrom(ir.Where(from, ir.And(where...).In(SortAlias)), readable(o.Shown()))}}
+}
+
+func hasKey(columns []value.Column, leading []value.Value) ir.Expr {
+	var terms []ir.Expr
+	for i, given := range leading {
+		c := columns[i]
+		terms = append(terms, ir.Col(c.Name, c.Type).Eq(ir.Lit(given.Text, c.Type)))
+	}
+	return ir.And(terms...)
+}
+
+func heldAt(l *schema.Layout, time value.Value) ir.Expr {
+	at := ir.Lit(time.Text, l.Flow.IntervalType())
+	return ir.And(l.Stored.Start.Le(at), ir.Or(l.IsCurrent(), l.Stored.End.Gt(at)))
 }
 
 // SortAlias is one that no column can have, since ORDER BY may look among the outputs first.
