@@ -52,6 +52,12 @@ func groups() []group {
 		}},
 		{deep("DuckDB, Debezium", narrow.asMessages()), []benchCase{{"duckdb/debezium", batches(9, 0.85)}}},
 		{nil, []benchCase{{"duckdb/copies", copies}}},
+		{nil, []benchCase{{"join/postgres-dimension", postgresStar.dimension}}},
+		{nil, []benchCase{{"join/postgres-facts", postgresStar.facts}}},
+		{nil, []benchCase{{"join/mysql-dimension", mysqlStar.dimension}}},
+		{nil, []benchCase{{"join/mysql-facts", mysqlStar.facts}}},
+		{nil, []benchCase{{"join/duckdb-dimension", duckDBStar.dimension}}},
+		{nil, []benchCase{{"join/duckdb-facts", duckDBStar.facts}}},
 		{nil, []benchCase{{"trino", trinoCluster}}},
 		{nil, []benchCase{{"compile", compileWide}}},
 	}

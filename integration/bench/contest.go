@@ -15,6 +15,8 @@ type database interface {
 	// rebuild times making the history that the in-order merge goes on from, and merge one batch of that.
 	rebuild(w *workload, file string) float64
 	merge(w *workload, file string) float64
+	// script times some SQL in a process of its own.
+	script(text string) float64
 	// settle does the upkeep that the server would otherwise start in the middle of a round.
 	settle()
 	drop()

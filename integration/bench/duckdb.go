@@ -44,13 +44,14 @@ func (d duckDB) rebuild(w *workload, _ string) float64 {
 	return runInDuckDB(d.address(), "CREATE TABLE merged AS "+w.rebuildAll())
 }
 
-// merge times a whole process, as scd2c's is.
-func (d duckDB) merge(w *workload, file string) float64 {
+func (d duckDB) merge(w *workload, file string) float64 { return d.script(w.duckdbMerge(file)) }
+
+func (d duckDB) script(text string) float64 {
 	cmd := exec.Command(must(os.Executable()), "-as-client", d.address())
 	if d.stock {
 		cmd = exec.Command("duckdb", "-bail", d.address())
 	}
-	cmd.Stdin = strings.NewReader(w.duckdbMerge(file))
+	cmd.Stdin = strings.NewReader(text)
 	return execute(cmd)
 }
 

@@ -21,16 +21,16 @@ import (
 
 // flow is a build of scd2c with a spec and a database.
 type flow struct {
-	program, dir, address string
+	program, dir, name, address string
 }
 
 func newFlow(program, address, spec string) flow {
-	f := flow{program: program, dir: must(os.MkdirTemp(*folder, "flow-")), address: address}
+	f := flow{program: program, dir: must(os.MkdirTemp(*folder, "flow-")), name: "flow", address: address}
 	f.writeSpec(spec)
 	return f
 }
 
-func (f flow) specFile() string      { return filepath.Join(f.dir, "flow.yaml") }
+func (f flow) specFile() string      { return filepath.Join(f.dir, f.name+".yaml") }
 func (f flow) writeSpec(text string) { check(os.WriteFile(f.specFile(), []byte(text), 0o666)) }
 
 func (f flow) command(name string, args ...string) *exec.Cmd {

@@ -41,8 +41,10 @@ func (m mySQL) client(script string, args ...string) *exec.Cmd {
 func (m mySQL) run(script string) float64 {
 	was := must(m.client("SELECT @@local_infile; SET GLOBAL local_infile = ON").Output())
 	defer execute(m.client("SET GLOBAL local_infile = " + string(was)))
-	return execute(m.client(script, m.name))
+	return m.script(script)
 }
+
+func (m mySQL) script(text string) float64 { return execute(m.client(text, m.name)) }
 
 func (m mySQL) rebuild(w *workload, file string) float64 { return m.run(w.mysqlRebuild(file)) }
 func (m mySQL) merge(w *workload, file string) float64   { return m.run(w.mysqlMerge(file)) }

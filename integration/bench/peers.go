@@ -55,7 +55,7 @@ func (j job) fill(db database, keys, day int) {
 	scratchSQL(fmt.Sprintf("COPY (SELECT %s FROM %s WHERE %s) TO '%s'",
 		list(customer), j.versions(keys), rows, parquet))
 	if server, is := db.(postgres); is {
-		server.run(fmt.Sprintf(`CREATE TABLE IF NOT EXISTS customers (%s, PRIMARY KEY (id));
+		server.script(fmt.Sprintf(`CREATE TABLE IF NOT EXISTS customers (%s, PRIMARY KEY (id));
 BEGIN; TRUNCATE customers;
 \copy customers FROM '%s' (FORMAT csv, HEADER, FREEZE)
 COMMIT;`, each(customer, "$name $kind", ", "), asCSV(parquet)))
@@ -76,7 +76,7 @@ func (j job) checkHistory(db database, t tool, keys, day int) {
 		return
 	}
 	file := filepath.Join(*folder, "history.csv")
-	server.run(fmt.Sprintf(`\copy (SELECT %s, %s IS NULL AS is_current FROM %s) TO '%s' (FORMAT csv, HEADER)`,
+	server.script(fmt.Sprintf(`\copy (SELECT %s, %s IS NULL AS is_current FROM %s) TO '%s' (FORMAT csv, HEADER)`,
 		typed(customer), t.endTime, t.table, file))
 	mustAgree("the history of "+t.name, digest(values+"is_current::BOOLEAN", "'"+file+"'"), want)
 }
@@ -93,7 +93,7 @@ func (j job) race(db database, keys, rounds int) row {
 	j.address = db.address()
 	if server, is := db.(postgres); is {
 		// dlt's merge has a NOT IN, which PostgreSQL hashes only if it fits.
-		server.run("ALTER DATABASE " + server.name + " SET work_mem = '256MB'")
+		server.script("ALTER DATABASE " + server.name + " SET work_mem = '256MB'")
 	}
 	tools := j.tools()
 	dirs, times := make([]string, len(tools)), make([]timing, len(tools))

@@ -42,23 +42,23 @@ func (p postgres) address() string {
 }
 
 func (postgres) input(parquet string) string { return asCSV(parquet) }
-func (p postgres) settle()                   { p.run("VACUUM ANALYZE; CHECKPOINT;") }
+func (p postgres) settle()                   { p.script("VACUUM ANALYZE; CHECKPOINT;") }
 
 func (p postgres) drop() {
 	execute(psql(p.admin.String(), "--command", "DROP DATABASE "+p.name+" WITH (FORCE)"))
 }
 
-// run times a script in the stock client.
-func (p postgres) run(script string) float64 {
+// script runs in the stock client.
+func (p postgres) script(text string) float64 {
 	cmd := psql(p.address())
-	cmd.Stdin = strings.NewReader(script)
+	cmd.Stdin = strings.NewReader(text)
 	return execute(cmd)
 }
 
-func (p postgres) rebuild(w *workload, file string) float64 { return p.run(w.postgresRebuild(file)) }
+func (p postgres) rebuild(w *workload, file string) float64 { return p.script(w.postgresRebuild(file)) }
 
 func (p postgres) merge(w *workload, file string) float64 {
-	return p.run(w.postgresSession() + w.postgresMerge(file))
+	return p.script(w.postgresSession() + w.postgresMerge(file))
 }
 
 func (p postgres) mergeSession(w *workload) (func(string) float64, func()) {

@@ -19,7 +19,7 @@ var peerNames = []string{"dbt", "SQLMesh", "dlt", "ingestr"}
 
 // publish writes the saved rows, in the order of their cases, to the page's tables and its chart.
 func publish() {
-	var merges, trino, peers []row
+	var merges, joins, trino, peers []row
 	all := saved()
 	for _, g := range groups() {
 		for _, c := range g.cases {
@@ -31,6 +31,8 @@ func publish() {
 				peers = append(peers, rows...)
 			case c.name == "trino":
 				trino = rows
+			case strings.HasPrefix(c.name, "join/"):
+				joins = append(joins, rows...)
 			default:
 				merges = append(merges, rows...)
 			}
@@ -38,6 +40,7 @@ func publish() {
 	}
 	header := tableHead("work", "scd2c", "against", "ratio", "rounds", "target")
 	writeTable("merge", header, merges, row.tableLine)
+	writeTable("joins", header, joins, row.tableLine)
 	writeTable("trino", header, trino, row.tableLine)
 	header = tableHead(slices.Concat([]string{"work", "scd2c"}, peerNames, []string{"to the fastest", "target"})...)
 	writeTable("peers", "![The table below, as bars](performance.svg)\n\n"+header, peers, row.peersLine)
