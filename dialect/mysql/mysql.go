@@ -155,12 +155,17 @@ func (d dialect) Create(table *ir.Table, name string, definitions []string) []st
 }
 
 func (d dialect) AddIndex(s ir.AddIndex) []string {
-	entry := d.Quote(s.Column)
-	if c, _ := s.Table.Column(s.Column); c.Type.Kind == value.Text {
-		const most = ir.IndexedChars
-		entry += fmt.Sprintf("(%d)", min(most, cmp.Or(c.Type.Length, most), cmp.Or(c.Share, most)))
+	var entries []string
+	for _, name := range append([]string{s.Column}, s.Then...) {
+		entry := d.Quote(name)
+		if c, _ := s.Table.Column(name); c.Type.Kind == value.Text {
+			const most = ir.IndexedChars
+			entry += fmt.Sprintf("(%d)", min(most, cmp.Or(c.Type.Length, most), cmp.Or(c.Share, most)))
+		}
+		entries = append(entries, entry)
 	}
-	return d.byIndex(s, "DO 0", "CREATE INDEX "+d.Quote(s.Name)+" ON "+emit.TableName(d, s.Table)+" ("+entry+")")
+	on := emit.TableName(d, s.Table) + " (" + emit.List(entries) + ")"
+	return d.byIndex(s, "DO 0", "CREATE INDEX "+d.Quote(s.Name)+" ON "+on)
 }
 
 func (d dialect) DropIndex(s ir.DropIndex) []string {

@@ -152,10 +152,14 @@ func (d dialect) Create(table *ir.Table, name string, definitions []string) []st
 
 // AddIndex looks first, since IF NOT EXISTS would wait for the table's writers, and only its owner may say it.
 func (d dialect) AddIndex(s ir.AddIndex) []string {
-	column, _ := s.Table.Column(s.Column)
-	entry := emit.Expression(d, ir.IndexEntry(ir.Col(column.Name, column.Type)))
-	create := "CREATE INDEX " + d.Quote(s.Name) + " ON " + emit.TableName(d, s.Table) + " ((" + entry + "))"
-	return []string{block("BEGIN IF to_regclass(" + quoteText(d.index(s)) + ") IS NULL THEN " + create + "; END IF; END")}
+	var entries []string
+	for _, name := range append([]string{s.Column}, s.Then...) {
+		column, _ := s.Table.Column(name)
+		entries = append(entries, "("+emit.Expression(d, ir.IndexEntry(ir.Col(name, column.Type)))+")")
+	}
+	create := "CREATE INDEX " + d.Quote(s.Name) + " ON " + emit.TableName(d, s.Table) + " (" + emit.List(entries) + ")"
+	isMissing := "to_regclass(" + quoteText(d.index(s)) + ") IS NULL"
+	return []string{block("BEGIN IF " + isMissing + " THEN " + create + "; END IF; END")}
 }
 
 func (d dialect) DropIndex(s ir.DropIndex) []string {

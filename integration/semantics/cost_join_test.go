@@ -64,11 +64,10 @@ func rowsRead(t *testing.T, f *rig.Flow) (read int) {
 func TestChangedAddressesReadNoMoreRowsAmongMoreCustomers(t *testing.T) {
 	t.Parallel()
 	for name, key := range map[string]struct{ names, columns, on, value string }{
-		"a number": {"code", "code: bigint", "code: code", "%d"},
-		"a text":   {"code", "code: text", "code: code", "street %d"},
-		"two columns": {
-			"country,code", "country: varchar(2), code: int", "country: country, code: code", "no,%d",
-		},
+		"a number":    {"code", "code: bigint", "code: code", "%d"},
+		"a text":      {"code", "code: text", "code: code", "street %d"},
+		"two columns": {"land,code", "land: varchar(2), code: int", "land: land, code: code", "no,%d"},
+		"three texts": {"a,b,c", "a: text, b: text, c: text", "a: a, b: b, c: c", "no,%d,first floor"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rig.Each(t, func(t *testing.T, engine string) {
@@ -81,7 +80,8 @@ func TestChangedAddressesReadNoMoreRowsAmongMoreCustomers(t *testing.T) {
 					moves := slices.Clone(places)
 					for i := range n {
 						address := fmt.Sprintf(key.value, i)
-						people, places = append(people, fmt.Sprintf("%d,%s,10", i, address)), append(places, address+",Oslo,0")
+						people = append(people, fmt.Sprintf("%d,%s,10", i, address))
+						places = append(places, address+",Oslo,0")
 						if i < 5 {
 							moves = append(moves, address+",Bergen,20")
 						}
@@ -93,7 +93,7 @@ func TestChangedAddressesReadNoMoreRowsAmongMoreCustomers(t *testing.T) {
 					read = append(read, rowsRead(t, f))
 					rig.Lists(t, f.Query(t, "SELECT COUNT(*) FROM dim WHERE city = 'Bergen'"), "5")
 				}
-				if t.Log(read); read[1] < 5 || read[1] > read[0] {
+				if read[1] < 5 || read[1] > read[0] {
 					t.Errorf("rows read among 400 and 4,000 customers: %v", read)
 				}
 			}, rig.Postgres, rig.MySQL, rig.MariaDB)
@@ -140,7 +140,8 @@ func TestALateEventJoinsOnlyTheFactsOfItsKeyAndTimes(t *testing.T) {
 	rig.Each(t, func(t *testing.T, engine string) {
 		f := rig.NewFlow(t, engine, "target: facts\nfrom: orders.yaml\nselect: {version: customer.version}\n"+
 			"join: {customer: {flow: customers.yaml, on: {id: customer_id}, at: seq}}\n")
-		customers := costInput(f, "customers", sequenced("id", "id: int, city: text")+"\noutput: {surrogate_key: version}")
+		customers := costInput(f, "customers",
+			sequenced("id", "id: int, city: text")+"\noutput: {surrogate_key: version}")
 		applyLines(customers, "id,city,seq", "1,Oslo,0", "1,Rome,50", "2,Bern,0")
 		orders := []string{"id,customer_id,seq"}
 		for i := range 200 { // each customer has one at each time below 100
@@ -225,7 +226,8 @@ func TestOnlyAFlowThatIsJoinedKeepsARecord(t *testing.T) {
 		dim.Do("run")
 		keeps(true, 3)
 		dim.Do("reset", "--yes")
-		keeps(false, 4)
+		applyLines(plans, "id,price,seq", "1,4,4")
+		rig.Lists(t, plans.Query(t, "SELECT COUNT(*) FROM plans__scd2c_touched"), "0")
 	})
 }
 

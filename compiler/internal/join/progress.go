@@ -147,8 +147,8 @@ func (j *Joiner) Subscribe() (steps []ir.Step) {
 	for _, in := range j.inputs[1:] {
 		via := j.inputs[in.plan.Via].layout
 		for _, column := range in.plan.Indexes {
-			steps = append(steps, ir.Prepare.Step(via.JoinIndex(column), "an index on %s of %s, to follow a change of %s",
-				column, via.Target, in.Alias))
+			steps = append(steps, ir.Prepare.Step(via.JoinIndex(column, in.plan.Columns...),
+				"an index on %s of %s, to follow a change of %s", column, via.Target, in.Alias))
 		}
 	}
 	return steps

@@ -63,25 +63,25 @@ func (m Migration) outgrownRecord() []*ir.Table {
 	return []*ir.Table{m.Old.Touched}
 }
 
-// dropJoinIndexes drops those of the columns that change, since not all can. The joined flows make them again.
-func (m Migration) dropJoinIndexes(catalog program.Catalog) (steps []ir.Step) {
-	for _, was := range m.Old.ShownColumns() {
+// dropJoinIndexes comes before a column changes, which not all can under an index. The joined flows make them again.
+func (m Migration) dropJoinIndexes(catalog program.Catalog) []ir.Step {
+	changes := func(was ir.Column) bool {
 		now, _ := m.Next.Target.Column(was.Name)
-		if m.Old.Records() && len(catalog(m.Old.Target)) > 0 && (now.Column != was.Column || now.Share != was.Share) {
-			steps = append(steps, dropJoinIndex(m.Old, was.Name))
-		}
+		return now.Column != was.Column || now.Share != was.Share
 	}
-	return steps
-}
-
-func dropJoinIndex(l *schema.Layout, column string) ir.Step {
-	return ir.Prepare.Step(ir.DropIndex(l.JoinIndex(column)), "drop any index that a joined flow has on %s", column)
+	if !m.Old.Records() || len(catalog(m.Old.Target)) == 0 || !slices.ContainsFunc(m.Old.ShownColumns(), changes) {
+		return nil
+	}
+	return dropJoinIndexes(m.Old)
 }
 
 // DropJoinIndexes is for a flow that has lost its last reader.
-func (c Commands) DropJoinIndexes() (steps []ir.Step) {
-	for _, column := range c.Layout.ShownColumns() {
-		steps = append(steps, dropJoinIndex(c.Layout, column.Name))
+func (c Commands) DropJoinIndexes() []ir.Step { return dropJoinIndexes(c.Layout) }
+
+func dropJoinIndexes(l *schema.Layout) (steps []ir.Step) {
+	for _, column := range l.ShownColumns() {
+		drop := ir.DropIndex(l.JoinIndex(column.Name))
+		steps = append(steps, ir.Prepare.Step(drop, "drop any index that a joined flow has on %s", column.Name))
 	}
 	return steps
 }

@@ -40,6 +40,7 @@ type (
 	AddIndex struct {
 		Table *Table
 		Index
+		Then []string // columns that follow the first
 	}
 	DropIndex AddIndex
 )

@@ -3,6 +3,7 @@ package schema
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -49,10 +50,14 @@ func (m MetaTables) Touched() *ir.Table {
 func (l *Layout) Records() bool { return l.Flow.HasReaders && !l.Scratch }
 
 // JoinIndex is the index by which joined flows find the target's rows that have some value in a column.
-func (l *Layout) JoinIndex(column string) ir.AddIndex {
+// It goes on with the join's other columns, so that it serves whichever of their indexes an engine picks.
+func (l *Layout) JoinIndex(column string, all ...string) ir.AddIndex {
+	const mostOthers = 2 // three texts fit into an entry
+	others := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return name == column })
+	others = others[:min(len(others), mostOthers)]
 	sum := sha256.Sum256([]byte(column))
 	name := companion(l.Flow.Target.Name, fmt.Sprintf("join_%x", sum[:4]))
-	return ir.AddIndex{Table: l.Target, Index: ir.Index{Name: name, Column: column}}
+	return ir.AddIndex{Table: l.Target, Index: ir.Index{Name: name, Column: column}, Then: others}
 }
 
 // ChangesRows holds for the ledger's batches that are not only for sinks.
