@@ -4,7 +4,6 @@ package upstream
 import (
 	"context"
 	"io"
-	"time"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/source"
@@ -35,11 +34,8 @@ func (p *pacer) Next(ctx context.Context) (*source.Batch, error) {
 	if p.begun && !p.Follow {
 		return nil, io.EOF
 	} else if p.begun {
-		select {
-		case <-p.Wake:
-		case <-time.After(p.Interval):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := p.Pause(ctx); err != nil {
+			return nil, err
 		}
 	}
 	p.begun = true
