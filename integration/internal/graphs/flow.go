@@ -45,7 +45,7 @@ func (d dice) changeOutput(o *output) {
 }
 
 func (f *flow) interval() (start, end string) {
-	return choose(f.named, "since", "__START_AT"), choose(f.named, "until", "__END_AT")
+	return choose(f.named, "valid_from", "__START_AT"), choose(f.named, "valid_to", "__END_AT")
 }
 
 func (f *flow) readable() []column {

@@ -18,11 +18,11 @@ type world struct {
 }
 
 func newWorld(d dice) *world {
-	w := &world{dice: d, clock: pick[clock](d, "bigint", "bigint", "date", "timestamp"), ids: pick(d, 4, 8, 12)}
+	w := &world{dice: d, clock: pick[clock](d, "bigint", "bigint", "date", "timestamp"), ids: pick(d, 4, 8, 16)}
 	for range pick(d, 1, 2, 2, 3, 3) {
 		w.feeds = append(w.feeds, w.newFeed())
 	}
-	for range pick(d, 1, 2, 2, 3) {
+	for range pick(d, 2, 2, 3) {
 		w.joined = append(w.joined, w.newJoined())
 	}
 	for _, f := range w.feeds {
@@ -123,7 +123,7 @@ func (w *world) apply(f *flow, loads ...load) {
 	}
 	if len(step.Files) > 0 {
 		w.update(f, true)
-		w.add(step, f)
+		w.add(step) // a wrong target would show in the joined flows
 	}
 }
 

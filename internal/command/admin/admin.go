@@ -121,7 +121,7 @@ func (c *command) measure(ctx context.Context, l *schema.Layout, rows ir.Relatio
 	net, sign := netChanges(l, rows, of)
 	versions := ir.GroupBy(net, slices.Concat(l.Keys, l.Stored.First), ir.Set(sign, ir.Call(ir.OpSum, ir.BigInt, sign)))
 	count := func(n int64, to *int64) engine.Binding { return engine.Int(ir.CountIf(sign.Eq(ir.Int(n))), to) }
-	err = c.Conn.Totals(ctx, ir.With("versions", versions),
+	err = c.Conn.Totals(ctx, ir.With("net_by_version", versions),
 		count(-1, &e.removed), count(0, &e.changed), count(1, &e.added))
 	return e, err
 }
