@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/command/joiner"
+	"github.com/scd2c/scd2c/internal/command/migration"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/retry"
@@ -91,6 +92,9 @@ func (c *command) inEach(ctx context.Context, flows []session.Config, do layoutA
 			if m := own.State.Meaning; m != nil && own.State.Migration == nil && !own.State.HasBatches() {
 				return own.Unsubscribe(ctx, m.Reads()) // its first run will subscribe again
 			}
+			if err := own.followTypes(ctx); err != nil {
+				return err
+			}
 			l, err := own.LiveJoin()
 			if err != nil {
 				return err
@@ -103,6 +107,43 @@ func (c *command) inEach(ctx context.Context, flows []session.Config, do layoutA
 		c.Lines = append(c.Lines, done.Lines...)
 	}
 	return nil
+}
+
+// followTypes gives a joined flow the types that its inputs have been migrated to, as its next run would.
+// Any other misfit is left to LiveJoin.
+func (c *command) followTypes(ctx context.Context) error {
+	l, err := c.Live()
+	if err != nil || !c.Spec.IsJoined() || !l.Flow.IsJoined() || l.Flow.Join.IsBound() {
+		return err
+	}
+	if err := c.RequireUpstream(ctx); err != nil {
+		return err
+	}
+	next, changes, err := c.Resolve(c.State, session.Found{})
+	if err != nil || c.RefuseChanges(changes, flow.Safe) != nil {
+		return nil
+	}
+	m, err := migration.Plan(ctx, c.Session, next, nil)
+	if err != nil {
+		return err
+	}
+	if err := migration.Run(ctx, c.Session, m); err != nil {
+		return err
+	}
+	return c.Load(ctx)
+}
+
+// handOnRemoval is for a flow that has stopped reading another. forget in that one no longer reaches the flows
+// downstream, so they must give up its values at once.
+func (c *command) handOnRemoval(ctx context.Context) {
+	joined, err := (&command{Session: c.Session}).findDownstream(ctx)
+	if err == nil {
+		err = c.inEach(ctx, joined, (*command).followErasure)
+	}
+	if err != nil {
+		c.Notef("warning: forget in a flow that %s no longer reads will miss the joined flows downstream, "+
+			"until each has run: %v", c.Spec.Target, err)
+	}
 }
 
 // readyForErasure has a joined flow's sinks take what waits for them. Nothing tells which of it is the key's.

@@ -43,6 +43,9 @@ func Migrate(ctx context.Context, config session.Config, renames map[string]stri
 			return err
 		}
 		l, upgrades := schema.New(next), c.State.Format < schema.FormatVersion
+		dropsInput := slices.ContainsFunc(c.State.Meaning.Reads(), func(target flow.TableName) bool {
+			return !slices.Contains(next.Reads(), target)
+		})
 		if upgrades {
 			c.addf("upgrade the flow from format %d to %d, which earlier releases of scd2c cannot open",
 				c.State.Format, schema.FormatVersion)
@@ -61,6 +64,9 @@ func Migrate(ctx context.Context, config session.Config, renames map[string]stri
 		}
 		if err != nil {
 			return err
+		}
+		if act && dropsInput {
+			c.handOnRemoval(ctx)
 		}
 		return c.deliver(ctx, l)
 	})

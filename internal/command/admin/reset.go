@@ -73,6 +73,9 @@ func Reset(ctx context.Context, config session.Config, all, act bool) (Proposal,
 			c.addf("leave the joined flow %s with the rows that it has; it can run again once this one has a batch",
 				d.Name)
 		}
+		if len(dependents) > 0 && f.Flow.IsJoined() {
+			c.addf("until then, forget in this flow's inputs does not reach those rows")
+		}
 		if len(dependents) == 0 {
 			readers, err := c.OwnTables(ctx, []*ir.Table{c.Meta.Readers})
 			if tables = append(tables, readers...); err != nil {
