@@ -32,8 +32,16 @@ func (c commands) Refresh(engine ir.Capabilities, first bool) (program.Refresh, 
 	return r, ir.Verify(all)
 }
 
+// beginRefresh starts the count of rows at 0, by reading none of each input. So an input's migration waits for the
+// transaction, as it must: a table that was written anew meanwhile would look empty to PostgreSQL's snapshot.
 func beginRefresh(w *work.Space) []ir.Step {
-	return []ir.Step{w.Number(), ir.Ledger.Step(ir.Assign(join.Computed, ir.Int(0)), "")}
+	var none ir.Union
+	for _, target := range w.Flow.Reads() {
+		rows := ir.Where(schema.Foreign(target).Rows(), ir.False)
+		none.Inputs = append(none.Inputs, ir.SelectFrom(rows, ir.Set(schema.Batch, ir.Int(0))))
+	}
+	hold := ir.AssignTotal(join.Computed, ir.With("held", none), ir.Count())
+	return []ir.Step{ir.Trace.Step(hold, "keep the inputs from being altered until the commit"), w.Number()}
 }
 
 func writeRefresh(w *work.Space, kind schema.Kind) []ir.Step {

@@ -47,7 +47,8 @@ func TestAJoinedFlowsScriptDoesTheWholeJob(t *testing.T) {
 		s.CheckOutputs(s.WantedDim())
 
 		rig.Exits(t, s.Dim.Pipe(t, s.Customers.Do("forget", "--key", "1", "--sql")), 0)
-		refuses(t, s.Dim.Pipe(t, dim), "an input has forgotten keys")
+		refuses(t, s.Dim.Pipe(t, dim), "compile again with --db")
+		refuses(t, s.Dim.Pipe(t, s.Dim.Do("compile")), "an input has forgotten keys")
 		s.Customers.Drop(1)
 		s.Dim.Do("run")
 		s.Fact.Do("run")
