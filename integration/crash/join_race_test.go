@@ -54,7 +54,7 @@ func (r *race) sweep(only *regexp.Regexp, before, meanwhile, after func()) {
 		}
 		after()
 	}
-	requireFailures(r.T, sweep, 4)
+	requireFailures(r.T, sweep)
 }
 
 // catchUp requires that the next run leaves nothing missed.

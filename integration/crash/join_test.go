@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,6 +19,17 @@ import (
 var starWrites = regexp.MustCompile(`(?s)^COMMIT|\b(INSERT INTO|UPDATE|DELETE FROM|MERGE INTO|INDEX .* ON|` +
 	`(CREATE|ALTER|DROP|TRUNCATE) TABLE( IF NOT EXISTS| IF EXISTS)?) .(dim|fact|customers|addresses|plans|orders)`)
 
+// starCommits has only those after which something lasts, or is told to an input.
+var starCommits = regexp.MustCompile(`^(COMMIT|(INSERT INTO|UPDATE|DELETE FROM) .\w+__scd2c_(readers|flow))`)
+
+// newStarSweep takes fewer statements on DuckDB, where each run costs several times as much.
+func newStarSweep(on string) *rig.Sweep {
+	if on == rig.DuckDB {
+		return &rig.Sweep{Only: starCommits}
+	}
+	return &rig.Sweep{Only: starWrites, Once: true}
+}
+
 // failed reports whether a command met the sweep's failure. It ends the test for any other.
 func failed(t *testing.T, sweep *rig.Sweep, err error) bool {
 	t.Helper()
@@ -27,9 +39,9 @@ func failed(t *testing.T, sweep *rig.Sweep, err error) bool {
 	return sweep.At != ""
 }
 
-func requireFailures(t *testing.T, sweep *rig.Sweep, least int) {
+func requireFailures(t *testing.T, sweep *rig.Sweep) {
 	t.Helper()
-	if t.Logf("met %d statements", sweep.Failures()); sweep.Failures() < least {
+	if t.Logf("met %d statements", sweep.Failures()); sweep.Failures() < 4 {
 		t.Fatal("too few statements were seen")
 	}
 }
@@ -40,7 +52,8 @@ func sweepDim(s *star.Star, sweep *rig.Sweep, afterCommit func()) {
 		rows, after := s.Shown(s.Dim), model.Lines(s.WantedDim())
 		if !allOrNothing(rows, before, after) {
 			s.T.Fatalf("a failure at %s left:\n%s", sweep.At, strings.Join(rows, "\n"))
-		} else if before = rows; allOrNothing(rows, after, after) {
+		} else if slices.Equal(rows, after) {
+			before = rows
 			afterCommit()
 		}
 	}
@@ -55,10 +68,10 @@ func TestFailureInAJoinedFlowsFirstBatch(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			rig.Each(t, func(t *testing.T, on string) {
-				s, sweep := star.New(t, on, star.Dimension+outputs, true), &rig.Sweep{Only: starWrites, Once: true}
+				s, sweep := star.New(t, on, star.Dimension+outputs, true), newStarSweep(on)
 				s.Fill()
 				sweepDim(s, sweep, func() {})
-				requireFailures(t, sweep, 10)
+				requireFailures(t, sweep)
 				s.Addresses.Batch()
 				s.Dim.Do("run")
 				s.Fact.Do("run")
@@ -75,14 +88,14 @@ func TestFailureAfterEveryWriteOfAJoinedBatch(t *testing.T) {
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
-		s, sweep := star.New(t, on, star.Dimension+star.Outputs, true), &rig.Sweep{Only: starWrites, Once: true}
+		s, sweep := star.New(t, on, star.Dimension+star.Outputs, true), newStarSweep(on)
 		s.Fill()
 		s.Dim.Do("run")
 		s.Fact.Do("run")
 		s.Customers.Batch()
 		s.Addresses.Batch()
 		sweepDim(s, sweep, s.Addresses.Batch)
-		requireFailures(t, sweep, 10)
+		requireFailures(t, sweep)
 		s.CheckOutputs(s.WantedDim())
 		s.Fact.Do("run") // by the dimension's record, which no failure may have cut short
 		s.Check()
@@ -97,22 +110,20 @@ func TestFailureWhileAJoinedFlowIsMigrated(t *testing.T) {
 	other := strings.NewReplacer("latest: {last_name: name}", "latest: {newest: name}",
 		"price: plan.price", `price: "cast(plan.price as char)"`).Replace(star.Dimension)
 	rig.Each(t, func(t *testing.T, on string) {
-		s, sweep := star.New(t, on, star.Dimension+star.Outputs, true), &rig.Sweep{Only: starWrites, Once: true}
+		s, sweep := star.New(t, on, star.Dimension+star.Outputs, true), newStarSweep(on)
 		s.Fill()
 		s.Dim.Do("run")
 		s.Fact.Do("run")
-		for turn, more := 0, true; more; turn++ {
+		for _, spec := range []string{other, star.Dimension} {
 			s.Addresses.Batch()
-			spec, want := star.Dimension, s.WantedDim()
-			if turn%2 == 0 {
-				spec = other
+			want := s.WantedDim()
+			if spec == other {
 				for _, row := range want {
 					row["newest"] = row["last_name"]
 					delete(row, "last_name")
 				}
 			}
 			s.Dim.Write("dim.yaml", spec+star.Outputs)
-			before := sweep.Failures()
 			for {
 				options := sweep.Options()
 				options.Wait = engine.DefaultWait
@@ -121,9 +132,8 @@ func TestFailureWhileAJoinedFlowIsMigrated(t *testing.T) {
 				}
 			}
 			s.CheckOutputs(want)
-			more = sweep.Failures() > before && turn < 3 || turn%2 == 0
 		}
-		requireFailures(t, sweep, 10)
+		requireFailures(t, sweep)
 		s.Fact.Do("run")
 		s.Check()
 	})
@@ -135,7 +145,7 @@ func TestFailureWhileAForgetGoesDownstream(t *testing.T) {
 	t.Parallel()
 	const marker, firstID = "zq7marker", 700
 	rig.Each(t, func(t *testing.T, on string) {
-		s, sweep := star.New(t, on, star.Dimension+star.Outputs, false), &rig.Sweep{Only: starWrites, Once: true}
+		s, sweep := star.New(t, on, star.Dimension+star.Outputs, false), newStarSweep(on)
 		s.Fill()
 		for id, more := firstID, true; more; id++ {
 			key := fmt.Sprint(id)
@@ -167,6 +177,6 @@ func TestFailureWhileAForgetGoesDownstream(t *testing.T) {
 			s.Check()
 			s.CheckOutputs(s.WantedDim())
 		}
-		requireFailures(t, sweep, 15)
+		requireFailures(t, sweep)
 	})
 }

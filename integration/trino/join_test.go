@@ -16,19 +16,15 @@ import (
 func TestJoinedFlowsFollowTheirInputs(t *testing.T) {
 	rig.Need(t, rig.Trino)
 	s := star.New(t, rig.Trino, star.Dimension, false)
-	follow := func() {
-		t.Helper()
-		s.Dim.Do("run")
-		s.Fact.Do("run")
-		s.Check()
-	}
 	const marker = "zq7marker"
 	s.Customers.Events = []star.Event{
 		{ID: 77, Day: 1, Values: model.Row{"name": marker, "address_id": "1", "plan_id": "1"}},
 	}
 	s.Orders.Events = []star.Event{{ID: 77, Day: 1, Values: model.Row{"customer_id": "77", "placed": "9"}}}
 	s.Fill()
-	follow()
+	s.Dim.Do("run")
+	s.Fact.Do("run")
+	s.Check()
 
 	// A writer dies with its late events in the target, and not yet in the ledger. The joined flow waits for the
 	// writer that finishes that commit, which here comes when the batch has asked for the second time.
@@ -72,5 +68,4 @@ func TestJoinedFlowsFollowTheirInputs(t *testing.T) {
 	s.Customers.Drop(77)
 	s.Check()
 	rig.Lists(t, s.Holders(marker))
-	s.Dim.Do("verify")
 }

@@ -14,7 +14,7 @@ import (
 // FollowErasure ends a joined flow's batch that has taken out what an input forgot.
 func FollowErasure(w *work.Space) (steps []ir.Step) {
 	for _, c := range w.Contents() {
-		if c.Table == w.Meta.Failure && !w.Scratch || c.Table == w.Meta.Sinks && len(w.Flow.Sinks) > 0 {
+		if c.Table == w.Meta.Sinks && len(w.Flow.Sinks) > 0 {
 			steps = append(steps, eraseQuotes(c, ir.True)...)
 		}
 	}

@@ -37,7 +37,7 @@ func Behind(ctx context.Context, s *session.Session, l *schema.Layout) ([]Pendin
 	return look(ctx, s.Conn, steps, inputs)
 }
 
-func look(ctx context.Context, c *engine.Conn, steps []ir.Step, inputs []program.JoinInput) (behind []Pending, err error) {
+func look(ctx context.Context, c *engine.Conn, steps []ir.Step, inputs []program.JoinInput) ([]Pending, error) {
 	if err := run(ctx, c, steps); err != nil {
 		return nil, err
 	}
@@ -47,7 +47,8 @@ func look(ctx context.Context, c *engine.Conn, steps []ir.Step, inputs []program
 		all[i].Target = in.Target
 		spans = append(spans, engine.Int(in.Shown, &all[i].Shown), engine.Int(in.Last, &all[i].Last))
 	}
-	_, err = c.Find(ctx, nil, spans...)
+	_, err := c.Find(ctx, nil, spans...)
+	var behind []Pending
 	for _, p := range all {
 		if p.Shown != p.Last {
 			behind = append(behind, p)
@@ -167,10 +168,18 @@ func (b *batch) transact(ctx context.Context) error {
 	if err := b.conn.Assign(ctx, ir.Assign(program.Source, ir.Str(strings.Join(sources, ", ")))); err != nil {
 		return err
 	}
-	if b.erases {
-		return run(ctx, b.conn, b.Expect, b.Erase)
+	if !b.erases {
+		return run(ctx, b.conn, b.Expect, b.Write)
 	}
-	return run(ctx, b.conn, b.Expect, b.Write)
+	if err := run(ctx, b.conn, b.Expect, b.Erase); err != nil || b.DryRun {
+		return err
+	}
+	// The last failure may quote an erased key. A flow that a script has made has no table for it.
+	books := b.Session.Store()
+	if has, err := books.Has(ctx, b.Layout.Meta.Failure); !has {
+		return err
+	}
+	return books.ClearFailure(ctx)
 }
 
 // settledLook first waits for any commit of an input that is in only some of its tables. Its ledger comes last, so

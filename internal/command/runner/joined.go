@@ -26,6 +26,7 @@ func (r *run) refresh(ctx context.Context, b *source.Batch) error {
 	err := r.retrying(ctx, func() (err error) {
 		entry, err = r.refreshOnce(ctx)
 		if err != nil && ctx.Err() == nil && !retry.Transient(err) && r.mode == durable && r.inputsChanged(ctx) {
+			r.stopDispatcher()
 			r.loader.Layout = nil
 			entry, err = r.refreshOnce(ctx)
 		}

@@ -57,7 +57,7 @@ func (s *Session) RequireUpstream(ctx context.Context) error {
 		other, err := s.Other(ctx, input.Target)
 		if err != nil {
 			return err
-		} else if other.State.Migration != nil {
+		} else if other.State.Migration != nil || other.State.HasBatches() { // or it was, when the state was loaded
 			return diag.Lock.Errorf("%s reads %s, which is being migrated", s.Spec.Target, input.Target).WithRetry().
 				WithHint("wait for that; if it was interrupted, scd2c migrate %s --yes finishes it",
 					input.Settings.SpecPath)
