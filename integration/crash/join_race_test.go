@@ -11,6 +11,7 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/model"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/integration/internal/star"
+	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/engine"
 )
 
@@ -163,6 +164,9 @@ func TestTwoRunsOfAJoinedFlow(t *testing.T) {
 			s.CheckOutputs(s.WantedDim())
 			s.Addresses.Batch()
 		}
-		rig.Lists(t, s.Dim.Query(t, "SELECT COUNT(*) FROM dim__scd2c_ledger WHERE kind = 'join'"), "3")
+		batches := slices.DeleteFunc(s.Dim.Log(), func(l inspect.Logged) bool { return l.Kind != "join" })
+		if len(batches) != 3 {
+			t.Fatalf("three pairs of runs made the batches %+v", batches)
+		}
 	})
 }

@@ -40,7 +40,8 @@ func TestJoinedFlowsFollowTheirInputs(t *testing.T) {
 			if asked++; asked == 2 {
 				s.Addresses.Do("run", late)
 			}
-		} else if strings.Contains(sql, `"addresses__scd2c_touched"`) && strings.Contains(sql, "changed_1") && asked < 2 {
+		} else if strings.Contains(sql, `"addresses__scd2c_touched"`) &&
+			strings.Contains(sql, "changed_1") && asked < 2 {
 			t.Error("the batch read a commit that is not finished")
 		}
 		return nil

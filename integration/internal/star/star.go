@@ -125,7 +125,8 @@ func (in *Input) Draw(count int) (events []Event) {
 		if s.random.IntN(8) > 0 {
 			e.Values = model.Row{
 				"name": fmt.Sprint("n", e.Day), "city": fmt.Sprint("c", e.Day), "price": fmt.Sprint(e.Day),
-				"address_id": fmt.Sprint(s.random.IntN(s.Addresses.keys)), "plan_id": fmt.Sprint(s.random.IntN(s.Plans.keys)),
+				"address_id":  fmt.Sprint(s.random.IntN(s.Addresses.keys)),
+				"plan_id":     fmt.Sprint(s.random.IntN(s.Plans.keys)),
 				"customer_id": fmt.Sprint(s.random.IntN(s.Customers.keys)), "placed": fmt.Sprint(s.random.IntN(20_000)),
 			}
 		}

@@ -128,7 +128,8 @@ func (s *Star) CheckOutputs(rows []model.Row) {
 	}
 	var groups []model.Row
 	for city, of := range names {
-		groups = append(groups, withoutNulls(model.Row{"city": city, "people": fmt.Sprint(len(of)), "top": slices.Max(of)}))
+		group := model.Row{"city": city, "people": fmt.Sprint(len(of)), "top": slices.Max(of)}
+		groups = append(groups, withoutNulls(group))
 	}
 	rig.EqualRows(s.T, "the dimension", s.Dim.Rows(), rows)
 	rig.EqualRows(s.T, "the aggregate", s.Dim.Rows("dim_cities"), groups)
