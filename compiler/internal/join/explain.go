@@ -26,6 +26,7 @@ func (j *Joiner) Explain(key ir.Tuple) []ir.Step {
 	pieces := ir.SelectFrom(c.rows(j.aliased(j.spec.Where.Expr)), ir.Numbered(behind))
 	take := ir.Trace.Step(ir.InsertInto(j.keys, nil, key.As(j.w.Keys)), "take the key")
 	return slices.Concat([]ir.Step{take}, j.prepare(someKeys), []ir.Step{
-		ir.Read.Step(ir.Query{Rows: ir.Sort{Input: pieces, Order: order.Ascending()}}, "the versions behind each piece"),
+		ir.Read.Step(ir.Query{Rows: ir.Sort{Input: pieces, Order: order.Ascending()}},
+			"the versions behind each piece"),
 	})
 }

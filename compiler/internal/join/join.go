@@ -241,7 +241,8 @@ func (j *Joiner) prepare(s scope) (steps []ir.Step) {
 	for i, in := range j.inputs[1:] {
 		steps = append(steps, j.refuse(j.cut(s, i+1).rows, "join."+in.Alias, in.Exprs()...)...)
 		if in.tiles != nil && s != oneQuery {
-			steps = append(steps, ir.Match.Step(ir.Insert{Into: in.tiles, Rows: j.tiles(s, in)}, "%s", in.tiles.Purpose))
+			fill := ir.Insert{Into: in.tiles, Rows: j.tiles(s, in)}
+			steps = append(steps, ir.Match.Step(fill, "%s", in.tiles.Purpose))
 		}
 	}
 	c, where := j.cut(s, len(j.inputs)), j.spec.Where.Expr

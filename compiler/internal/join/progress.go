@@ -46,10 +46,11 @@ func (j *Joiner) Look() (steps []ir.Step, spans []program.JoinInput) {
 		// After a reset, the batch of that number has another token.
 		known := ir.Where(ir.InnerJoin(j.w.Inputs.As("i"), ledger.As("l"), place.Match("l", "i")), in.isNamed())
 		changes := ir.SelectFrom(ir.Where(ledger.Rows(), schema.ChangesRows), ir.Tuple{batch}.Outputs())
+		latest := ir.Sort{Input: changes, Order: ir.Tuple{batch}.Descending(), Limit: 1}
 		steps = append(steps,
 			ir.Trace.Step(ir.AssignTotal(shown, known, ir.Max(batch.In("l")).Else(ir.Int(0))),
 				"the last batch of %s that the target shows, and the last that it has", in.Target),
-			ir.Trace.Step(ir.Let{Variable: last, Value: ir.Sort{Input: changes, Order: ir.Tuple{batch}.Descending(), Limit: 1}}, ""))
+			ir.Trace.Step(ir.Let{Variable: last, Value: latest}, ""))
 		spans = append(spans, program.JoinInput{Target: in.Target, Shown: shown, Last: last})
 	}
 	return steps, spans
@@ -70,12 +71,14 @@ func (j *Joiner) pending(wanted func(in *input, rows ir.Relation) (ir.Relation, 
 // Untraced is the pending batches whose changes cannot be followed to the flow's keys.
 func (j *Joiner) Untraced() ir.Relation {
 	return j.pending(func(in *input, rows ir.Relation) (ir.Relation, ir.Expr) {
-		if slices.ContainsFunc(j.inputs, func(o *input) bool { return o.Target == in.Target && o.plan.Trace == plan.Rebuild }) {
+		isUntraceable := func(o *input) bool { return o.Target == in.Target && o.plan.Trace == plan.Rebuild }
+		if slices.ContainsFunc(j.inputs, isUntraceable) {
 			return rows, ir.True
 		}
 		shown, _ := j.span(in.Target)
 		mark := ir.Tuple{schema.Batch, schema.TouchedRow}.In("r")
-		recorded := ir.LeftJoin(rows, in.layout.Touched.As("r"), mark.Eq(ir.Tuple{schema.LedgerBatch.In("l"), ir.Int(0)}))
+		isMark := mark.Eq(ir.Tuple{schema.LedgerBatch.In("l"), ir.Int(0)})
+		recorded := ir.LeftJoin(rows, in.layout.Touched.As("r"), isMark)
 		return recorded, ir.Or(mark[0].IsNull(), shown.Eq(ir.Int(0)))
 	})
 }
@@ -104,8 +107,9 @@ func (j *Joiner) Advance() []ir.Step {
 	var all ir.Union
 	for _, in := range j.flows() {
 		_, last := j.span(in.Target)
-		all.Inputs = append(all.Inputs, ir.SelectFrom(ir.Where(in.layout.Meta.Ledger.Rows(), schema.LedgerBatch.Eq(last)),
-			ir.Set(schema.FlowName, ir.Str(in.Target.String())), ir.Tuple{schema.LedgerBatch, schema.LedgerToken}.Outputs()))
+		entry := ir.Where(in.layout.Meta.Ledger.Rows(), schema.LedgerBatch.Eq(last))
+		all.Inputs = append(all.Inputs, ir.SelectFrom(entry, ir.Set(schema.FlowName, ir.Str(in.Target.String())),
+			ir.Tuple{schema.LedgerBatch, schema.LedgerToken}.Outputs()))
 	}
 	return []ir.Step{
 		ir.Ledger.Step(ir.Delete{From: j.w.Inputs}, "note how far each input has been read"),
@@ -129,7 +133,8 @@ func (j *Joiner) RefuseMoved() ir.Step {
 		later := ir.Where(in.layout.Meta.Ledger.Rows(), schema.LedgerBatch.Gt(last), schema.ChangesRows)
 		all.Inputs = append(all.Inputs, ir.SelectFrom(later, ir.Tuple{schema.LedgerBatch}.Outputs()))
 	}
-	refuse := ir.Refuse(ir.With("later", all), nil, "run the script again", ir.Str("an input has had a batch meanwhile"))
+	refuse := ir.Refuse(ir.With("later", all), nil, "run the script again",
+		ir.Str("an input has had a batch meanwhile"))
 	return ir.Compare.Step(refuse, "refuse inputs that were not all seen at one moment")
 }
 

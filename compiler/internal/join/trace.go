@@ -16,7 +16,8 @@ import (
 func (j *Joiner) trace(orAll bool) (steps []ir.Step) {
 	for _, in := range slices.Backward(j.inputs[1:]) {
 		if in.plan.Trace != plan.Rebuild {
-			steps = append(steps, ir.Trace.Step(ir.Insert{Into: in.changed, Rows: j.changed(in)}, "%s", in.changed.Purpose))
+			fill := ir.Insert{Into: in.changed, Rows: j.changed(in)}
+			steps = append(steps, ir.Trace.Step(fill, "%s", in.changed.Purpose))
 		}
 	}
 	from, keys := j.inputs[0], j.w.Keys
