@@ -77,6 +77,7 @@ type Join struct {
 	// Trace finds the keys that can have changed, Match computes their rows, and Compare keeps those that differ.
 	Trace, Match, Compare Stage
 	FirstBatch            Strategy // Build, if run writes a flow's first batch without comparing; otherwise empty
+	SortsFirstBatch       bool     // by key, for an index
 }
 
 // Input is a flow that a joined one reads. That of from has only Flow.

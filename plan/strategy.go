@@ -124,7 +124,7 @@ var explanations = map[Strategy]string{
 	ThroughTime: "a row is cut wherever this input changes, and each piece takes the version of its time",
 	AsOf:        "a row takes the version that held at its own time",
 	CurrentRow:  "a row takes this input's current row",
-	Build:       "run writes a flow's first batch straight to the target, sorted by key",
+	Build:       "run writes a flow's first batch straight to the target, in the order of any index on its keys",
 
 	KeepAll:     "store the deletes, and the upserts that are no row of the target: a late event may need them",
 	KeepLatest:  "store a delete while it is its key's latest event, and drop all earlier events",

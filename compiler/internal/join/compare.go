@@ -47,7 +47,7 @@ func (j *Joiner) Build() []ir.Step {
 	w := j.w
 	rows := ir.InsertInto(w.Target, ir.With("whole", j.query(allKeys)), w.Shown(j.version()),
 		ir.Set(schema.Batch, work.Batch))
-	if !w.History() { // a join can scatter the keys, which a history's windows sort anyway
+	if w.Plan.Join.SortsFirstBatch {
 		rows.Rows = ir.Sort{Input: rows.Rows, Order: w.Keys.Ascending()}
 	}
 	return append(j.prepare(allKeys), ir.MergeTarget.Step(rows, "write the whole join"))

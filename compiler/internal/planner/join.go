@@ -16,7 +16,7 @@ const (
 	joined = "<joined>"
 )
 
-func planJoin(l *schema.Layout) (p plan.Join) {
+func planJoin(l *schema.Layout, engine ir.Capabilities) (p plan.Join) {
 	f, j := l.Flow, l.Flow.Join
 	p.Trace.Writes, p.Match.Reads, p.Match.Writes = []string{keys}, []string{keys}, []string{joined}
 	p.Compare = plan.Stage{Reads: append([]string{joined}, names(l.Target)...), Writes: []string{tagged}}
@@ -35,6 +35,7 @@ func planJoin(l *schema.Layout) (p plan.Join) {
 	}
 	if len(f.Sinks) == 0 && !f.Logged && f.Output.Deleted == "" {
 		p.FirstBatch = plan.Build
+		p.SortsFirstBatch = engine.Indexes && !l.History() // a history's windows have sorted it
 	}
 	p.Trace.Rules, p.Match.Rules = traceRules(p.Inputs), matchRules(f)
 	return p

@@ -39,7 +39,7 @@ func Choose(l *schema.Layout, engine ir.Capabilities) plan.Plan {
 	}
 	if f.IsJoined() {
 		p.Title = strings.Replace(p.Title, " flow ", " joined flow ", 1)
-		p.Join, p.SliceRows = planJoin(l), 0
+		p.Join, p.SliceRows = planJoin(l, engine), 0
 	} else {
 		planEvents(l, &p, engine)
 	}
