@@ -25,6 +25,7 @@ var (
 	docHeading  = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	docCommand  = regexp.MustCompile(`(?m)(?:^|\| )scd2c ([^|#>\\\n]*)`)
 	notInAnchor = regexp.MustCompile(`[^\w -]`)
+	failure     = regexp.MustCompile(`^(scd2c|\S+\.yaml:\d+:\d+): `)
 	namedPage   = regexp.MustCompile(`\bdocs/[\w/-]+\.md`)
 )
 
@@ -96,6 +97,8 @@ func TestDocsSpecsAndFlags(t *testing.T) {
 	eachPage(t, func(t *testing.T, _, text string) {
 		for _, block := range fencedBlock.FindAllStringSubmatch(text, -1) {
 			switch kind, body := block[1], block[2]; {
+			case kind == "yaml" && namedYAML.MatchString(body) && strings.Contains(body, "\nfrom:"):
+				// It needs the specs that it names, which TestDocsRun has.
 			case kind == "yaml" && strings.Contains("\n"+body, "\ntarget:"):
 				s, err := spec.Parse("flow.yaml", []byte(body))
 				if err == nil && s.HasColumns() {
@@ -177,7 +180,7 @@ func (r docReader) console(body string) {
 		command := exec.Command("bash", "-o", "pipefail", "-c", line)
 		command.Dir, command.Env = r.dir, append(os.Environ(), "SCD2C_DB="+r.db.Address)
 		got, err := command.CombinedOutput()
-		meantToFail := strings.HasPrefix(want, "scd2c: ")
+		meantToFail := failure.MatchString(want)
 		if (err != nil) != meantToFail || !showsAs(string(got), want) {
 			r.t.Fatalf("$ %s\n%s(%v)\nthe page shows:\n%s", line, got, err, want)
 		}
@@ -207,6 +210,19 @@ func (r docReader) sql(body string) {
 	}
 	if want := statements[len(statements)-1]; want != "" && got.String() != want {
 		r.t.Fatalf("%sgives:\n%s", body, got.String())
+	}
+}
+
+func TestTheStarSchemasReportFollowsALateEventAndItsUndo(t *testing.T) {
+	rig.Slow(t) // it links a program with DuckDB
+	t.Parallel()
+	blocks := fencedBlock.FindAllStringSubmatch(rig.ReadFile(t, repository+"examples/star-schema/README.md"), -1)
+	before, after := blocks[1][2], blocks[2][2]
+	out := rig.Go(t, "../..", nil, "run", "./examples/star-schema")
+	reports := strings.Split(out, "$ scd2c show flows/fact_orders.yaml month_end\n")[1:]
+	if !slices.EqualFunc(reports, []string{before, after, before}, strings.HasPrefix) ||
+		!strings.Contains(out, "late.csv: batch 2: 1 event read, 1 late") {
+		t.Fatalf("got\n%s", out)
 	}
 }
 
