@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,7 +14,9 @@ import (
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/retry"
+	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -116,20 +119,33 @@ func (a *app) run(ctx context.Context, job runner.Job, server *metrics.Server) e
 			}
 		}
 	}
-	defer func() {
-		read := render.Counted(events, "event")
-		if a.config.Spec.IsJoined() {
-			read = render.Counted(events, "row") + " joined"
-		}
-		a.result = render.Counted(batches, "new batch") + ", " + read
-	}()
+	defer func() { a.result = render.Counted(batches, "new batch") + ", " + a.countEvents(events) }()
 	if job.DryRun && a.inFolder() && len(a.member.Before()) > 0 {
 		a.note("a dry run sees the flows before this one as they are stored")
 	}
 	if job.Follow && a.inFolder() {
 		return a.keepFollowing(ctx, job, measured)
 	}
-	return a.runOnce(ctx, job, measured)
+	err := a.runOnce(ctx, job, measured)
+	if err != nil && job.DryRun && diag.From(err).Kind == diag.Schema && a.awaitsWriter(ctx) {
+		a.note("nothing to read: " + a.member.Writer().Name() + " has no batch yet")
+		return nil
+	}
+	return err
+}
+
+// awaitsWriter reports whether the flow reads a table that another of its folder has yet to make.
+func (a *app) awaitsWriter(ctx context.Context) bool {
+	if !a.inFolder() || a.member.Writer() == nil {
+		return false
+	}
+	writer := a.config
+	writer.Spec = a.member.Writer().Spec
+	err := writer.With(ctx, session.Read, func(s *session.Session) error {
+		_, err := s.Live()
+		return err
+	})
+	return errors.Is(err, session.ErrNoFlow) || errors.Is(err, engine.ErrNoFile)
 }
 
 func (a *app) runOnce(ctx context.Context, job runner.Job, measured *metrics.Flow) error {
@@ -168,6 +184,14 @@ func (a *app) keepFollowing(ctx context.Context, job runner.Job, measured *metri
 			a.config = last
 		}
 	}
+}
+
+// countEvents words the ledger's count of events, which for a joined flow is of the rows that it worked out.
+func (a *app) countEvents(n int64) string {
+	if a.config.Spec.IsJoined() {
+		return render.Counted(n, "row") + " joined"
+	}
+	return render.Counted(n, "event")
 }
 
 func (a *app) report(s runner.Summary) {

@@ -93,7 +93,7 @@ func (a *app) sayStatus(s inspect.Status) {
 		return
 	}
 	line("batches",
-		"%d applied, with %s; the last at %s", s.Batches, render.Counted(s.Events, "event"), toSeconds(s.LastApplied))
+		"%d applied, with %s; the last at %s", s.Batches, a.countEvents(s.Events), toSeconds(s.LastApplied))
 	line("target", "%s, %d current", render.Counted(s.Rows, "row"), s.CurrentRows)
 	line("state",
 		"%s in aux, %d in the change log, %d quarantined", render.Counted(s.AuxRows, "row"), s.LogRows, s.Quarantined)

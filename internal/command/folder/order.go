@@ -114,10 +114,16 @@ func (f *Flow) readsInside() bool {
 
 func (f *Flow) readsOutside() bool { return !f.readsInside() && !f.Spec.IsJoined() }
 
-// readsView reports whether that is a table which no flow of the folder writes. It may be a view of any of theirs.
-func (f *Flow) readsView() bool {
-	return f.readsInside() && !slices.ContainsFunc(f.links, func(l link) bool { return l.why == reads })
+// Writer is the flow of the folder that writes this one's source.table, or nil.
+func (f *Flow) Writer() *Flow {
+	if i := slices.IndexFunc(f.links, func(l link) bool { return l.why == reads }); i >= 0 {
+		return f.links[i].to
+	}
+	return nil
 }
+
+// readsView holds for any table that no flow of the folder writes, since it may be a view of theirs.
+func (f *Flow) readsView() bool { return f.readsInside() && f.Writer() == nil }
 
 // connect links each flow to those that it depends on. It leaves out a link that would close a cycle, and returns the
 // last such cycle.
