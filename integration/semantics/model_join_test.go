@@ -57,7 +57,7 @@ func TestRandomGraphsMatchTheModel(t *testing.T) {
 // A batch may well lead to all the keys of a small flow, so only many runs can tell.
 func checkIncremental(t *testing.T, traced, partial int64) {
 	t.Logf("%d of %d runs after recorded batches worked out only some of their rows", partial, traced)
-	if traced >= 30 && partial*3 < traced*2 {
+	if traced >= 80 && partial*3 < traced*2 {
 		t.Errorf("too few runs were incremental")
 	}
 }

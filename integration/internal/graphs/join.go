@@ -45,8 +45,14 @@ func (w *world) newJoined() *flow {
 	w.drawLookups(f)
 	// Few columns let neighbours merge, and keep a missed change from hiding behind another.
 	w.addColumn(f, "select", word)
-	for range w.IntN(5) {
+	for range w.IntN(4) {
 		w.addColumn(f, "select", w.anyKind())
+	}
+	// Each join must show, or a missed change of it would not. An end can change while the rest of a version stays.
+	for _, l := range f.join.lookups {
+		w.addColumn(f, "select", pick(w.dice, word, moment, moment))
+		e := &f.join.entries[len(f.join.entries)-1]
+		e.expression = w.read(e.kind, []source{l.source})
 	}
 	for _, section := range sections[1:] {
 		for !f.scd1 && w.oneIn(4) {
@@ -88,7 +94,7 @@ func (w *world) drawLookups(f *flow) {
 		if !l.scd1 && w.oneIn(choose(f.scd1, 2, 3)) {
 			l.at = w.expression(moment, j.sources())
 		}
-		l.nearest = !l.scd1 && w.oneIn(3)
+		l.nearest = !l.scd1 && w.oneIn(2)
 		j.lookups = append(j.lookups, l)
 	}
 	if w.oneIn(3) {
