@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,7 +14,9 @@ import (
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/retry"
+	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -100,6 +103,9 @@ func (a *app) run(ctx context.Context, job runner.Job, server *metrics.Server) e
 		measured = server.Add(a.flow)
 		job.Monitor = measured
 	}
+	if f := a.member; f != nil {
+		job.Wake, job.AwaitInputs = f.Woken(), len(f.Elsewhere()) == 0
+	}
 	var batches, events int64
 	job.Report = func(s runner.Summary) {
 		if measured != nil {
@@ -108,13 +114,38 @@ func (a *app) run(ctx context.Context, job runner.Job, server *metrics.Server) e
 		a.report(s)
 		if s.Outcome != runner.Skipped && s.Batch > 0 {
 			batches, events = batches+1, events+s.Events
+			if a.inFolder() {
+				a.member.Wake()
+			}
 		}
 	}
-	defer func() { a.result = render.Counted(batches, "new batch") + ", " + render.Counted(events, "event") }()
-	if job.Follow && a.inFolder {
+	defer func() { a.result = render.Counted(batches, "new batch") + ", " + a.countEvents(events) }()
+	if job.DryRun && a.inFolder() && len(a.member.Before()) > 0 {
+		a.note("a dry run sees the flows before this one as they are stored")
+	}
+	if job.Follow && a.inFolder() {
 		return a.keepFollowing(ctx, job, measured)
 	}
-	return a.runOnce(ctx, job, measured)
+	err := a.runOnce(ctx, job, measured)
+	if err != nil && job.DryRun && diag.From(err).Kind == diag.Schema && a.awaitsWriter(ctx) {
+		a.note("nothing to read: " + a.member.Writer().Name() + " has no batch yet")
+		return nil
+	}
+	return err
+}
+
+// awaitsWriter reports whether the flow reads a table that another of its folder has yet to make.
+func (a *app) awaitsWriter(ctx context.Context) bool {
+	if !a.inFolder() || a.member.Writer() == nil {
+		return false
+	}
+	writer := a.config
+	writer.Spec = a.member.Writer().Spec
+	err := writer.With(ctx, session.Read, func(s *session.Session) error {
+		_, err := s.Live()
+		return err
+	})
+	return errors.Is(err, session.ErrNoFlow) || errors.Is(err, engine.ErrNoFile)
 }
 
 func (a *app) runOnce(ctx context.Context, job runner.Job, measured *metrics.Flow) error {
@@ -155,6 +186,14 @@ func (a *app) keepFollowing(ctx context.Context, job runner.Job, measured *metri
 	}
 }
 
+// countEvents words the ledger's count of events, which for a joined flow is of the rows that it worked out.
+func (a *app) countEvents(n int64) string {
+	if a.config.Spec.IsJoined() {
+		return render.Counted(n, "row") + " joined"
+	}
+	return render.Counted(n, "event")
+}
+
 func (a *app) report(s runner.Summary) {
 	name := s.Source
 	if s.Version != "" {
@@ -165,7 +204,7 @@ func (a *app) report(s runner.Summary) {
 		a.sayJSON(struct {
 			runner.Summary
 			stamp
-		}{s, a.stamp(a.inFolder)})
+		}{s, a.stamp(a.inFolder())})
 	case s.Undone:
 		a.say("%s: skipped, since batch %d was undone; --again applies it", name, s.Batch)
 	case s.Outcome == runner.Skipped && s.Batch == 0:

@@ -39,10 +39,11 @@ func Choose(l *schema.Layout, engine ir.Capabilities) plan.Plan {
 	}
 	if f.IsJoined() {
 		p.Title = strings.Replace(p.Title, " flow ", " joined flow ", 1)
-		p.Join, p.SliceRows = planJoin(l), 0
+		p.Join, p.SliceRows = planJoin(l, engine), 0
 	} else {
 		planEvents(l, &p, engine)
 	}
+	p.Source.Rules = append(p.Source.Rules, orderRules(f)...)
 	p.MergeTarget = planMergeTarget(l)
 	for _, a := range l.Aggregates {
 		p.Aggregates = append(p.Aggregates, planAggregate(l, a))

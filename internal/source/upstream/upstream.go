@@ -4,7 +4,6 @@ package upstream
 import (
 	"context"
 	"io"
-	"time"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/source"
@@ -19,9 +18,8 @@ var Kind = source.Kind{
 }
 
 func check(_ context.Context, r source.Request) error {
-	if len(r.Files) > 0 || r.BatchID != "" || r.RequireInput {
-		return diag.Spec.Errorf("%s is a joined flow, so it takes no files, --batch-id or --require-input",
-			r.Spec.Target).
+	if len(r.Files) > 0 || r.BatchID != "" {
+		return diag.Spec.Errorf("%s is a joined flow, so it takes no files and no --batch-id", r.Spec.Target).
 			WithHint("give those to a flow that it reads, such as %s", r.Spec.Upstream()[0].Settings.SpecPath)
 	}
 	return nil
@@ -36,11 +34,8 @@ func (p *pacer) Next(ctx context.Context) (*source.Batch, error) {
 	if p.begun && !p.Follow {
 		return nil, io.EOF
 	} else if p.begun {
-		select {
-		case <-p.Wake:
-		case <-time.After(p.Interval):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := p.Pause(ctx); err != nil {
+			return nil, err
 		}
 	}
 	p.begun = true
