@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -77,7 +78,7 @@ func (r *reader) Record(rec *record.Record) error {
 	case isUpsert(rec):
 		r.noteAbsent(rec, newKey)
 		r.noteNulledArrays(rec)
-		if r.cfg.Unavailable != "" {
+		if r.cfg.Unavailable != "" && r.cfg.Format != flow.Captured { // whose plan follows a change of key
 			r.notePlaceholders(rec, newKey)
 		}
 	case rec.Event.Action == record.Delete && stamp.Log == record.WAL:

@@ -7,7 +7,7 @@
 //	check_*   refuse or set aside bad rows: rows, derive, snapshots, doubts (of change capture), release
 //	admit_*   turn rows into events: feed, truncates, snapshots
 //	gather*   add the stored events that the new ones can affect
-//	settle_*  leave one event for each key and sequence: ties, inherit, snapshots, order; and count them
+//	settle_*  leave one event for each key and sequence: ties, inherit, unchanged, snapshots, order; and count them
 //	past_*    do the same from the stored events and the undo records: undo, known
 //
 // # Where a late event meets its neighbours
@@ -33,6 +33,6 @@
 //
 // Adopt, compact and forget take single stages: Inherit, ReachAll and GatherStored.
 //
-// The steps and the query share each rule: precedence settles a tie, carryForward inherits a value, and impliedDelete
+// The steps and the query share each rule: precedence settles a tie, chain.carry inherits a value, and impliedDelete
 // is what a truncate does to a key.
 package reconcile

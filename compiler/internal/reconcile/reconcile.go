@@ -32,11 +32,11 @@ func Batch(w *work.Space) Steps {
 		s.Gather = firstBatch(w)
 	} else {
 		s.Gather = slices.Concat(admitFeed(w), dropForgottenEvents(w), dropCompactedEvents(w), admitTruncates(w),
-			gather(w), dropStandIns(w), settleTies(w))
+			gather(w), dropStandIns(w), fillUnchanged(w), settleTies(w))
 	}
 	s.Refuse = slices.Concat(refuseMissingKeys(w), refuseUnordered(w), refuseOvertaken(w),
 		refuseConflicts(w), refuseRestarts(w))
-	s.Complete = Inherit(w)
+	s.Complete = append(Inherit(w), refuseUnknownValues(w)...)
 	return s
 }
 

@@ -26,20 +26,36 @@ func isWholeRow(w *work.Space) ir.Expr {
 	return ir.And(ir.Not(w.Event.Deleted), ir.Not(w.From(work.Anchor)))
 }
 
-// carryForward is inheritance. It gives some outputs of events, read as e, and for each field the latest value that
+// chain is the events that inherit from each other: those that agree on some columns, in the order of others.
+type chain struct {
+	of, by    ir.Tuple
+	keepsGaps bool // it also gives each field's flag, which holds where there was no value to inherit
+}
+
+func keyChain(w *work.Space) chain { return chain{of: w.Keys, by: w.Event.Seq} }
+
+// carry is inheritance. It gives some outputs of events, read as e, and for each field the latest value that
 // was given up to the event. It numbers the stretches that each start with a given value (a delete gives NULL), and
 // takes each stretch's first value, since no engine but DuckDB has IGNORE NULLS.
-func carryForward(w *work.Space, events ir.Relation, passed []ir.Output, fields schema.Fields, n int) ir.Named {
-	byKey := inOrder("by_key", w.Keys.In("e"), w.Event.Seq.In("e"))
+func (c chain) carry(w *work.Space, events ir.Relation, passed []ir.Output, fields schema.Fields, n int) ir.Named {
+	byKey := inOrder("by_key", c.of.In("e"), c.by.In("e"))
 	numbered, carried := byKey.Over(events, passed), ir.Window{Outputs: ir.ColumnsOf(passed).Outputs()}
 	for i, f := range fields {
 		name, isGiven := "stretch_"+strconv.Itoa(i+1), gives(w, f).In("e")
 		number := w.WorkColumn(name, ir.BigInt)
-		stretch := inOrder(name, slices.Concat(w.Keys, ir.Tuple{number}), w.Event.Seq)
+		stretch := inOrder(name, slices.Concat(c.of, ir.Tuple{number}), c.by)
 		numbered.Outputs = append(numbered.Outputs,
 			ir.When(isGiven, f.Value.In("e")).As(f.Name), byKey.Apply(ir.OpSum, oneIf(isGiven)).As(number.Name))
 		carried.Frames = append(carried.Frames, stretch)
 		carried.Outputs = append(carried.Outputs, stretch.Apply(ir.OpFirst, f.Value).As(f.Name))
+		if c.keepsGaps {
+			lacks := ir.Not(gives(w, f))
+			if isAsRead(w, f) {
+				lacks = ir.Or(lacks, ir.And(f.Inherited, f.Value.IsNull()))
+			}
+			numbered.Outputs = append(numbered.Outputs, lacks.In("e").As(f.Inherited.Name))
+			carried.Outputs = append(carried.Outputs, stretch.Apply(ir.OpFirst, f.Inherited).As(f.Inherited.Name))
+		}
 	}
 	carried.Input = ir.With("stretches_"+strconv.Itoa(n), numbered)
 	return ir.With("carried_"+strconv.Itoa(n), carried)
@@ -59,7 +75,7 @@ func Inherit(w *work.Space) []ir.Step {
 	for i, fields := range fieldsByFill(w) {
 		values, passed := fields.Values(), append(place.In("e").Outputs(), hasGap(fields).In("e").As(gap.Name))
 		filled := keyTable(w, "filled_"+strconv.Itoa(i+1), "inherited values", place, ir.Optional(values...))
-		rows := ir.SelectFrom(ir.Where(carryForward(w, events, passed, fields, i+1), gap), filled.All().Outputs())
+		rows := ir.SelectFrom(ir.Where(keyChain(w).carry(w, events, passed, fields, i+1), gap), filled.All().Outputs())
 		changes := ir.Test(ir.OpDiffers, values.In(ir.Written).Row(), values.In(ir.Given).Row())
 		update := updateMatching(w.Events, filled, place, changes,
 			values.In(ir.Given).Outputs(), ir.Set(w.Event.Refilled, ir.True))
@@ -79,7 +95,7 @@ func inherited(w *work.Space, events ir.Named) ir.Relation {
 	for i, fields := range fieldsByFill(w) {
 		isFilled := func(c ir.Expr) bool { return slices.Contains(fields.Values().Names(), c.Name) }
 		others := slices.DeleteFunc(w.Events.All(), isFilled)
-		events = carryForward(w, events.As("e"), others.In("e").Outputs(), fields, i+1)
+		events = keyChain(w).carry(w, events.As("e"), others.In("e").Outputs(), fields, i+1)
 	}
 	if len(w.Fields.Computed()) == 0 {
 		return events

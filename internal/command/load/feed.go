@@ -29,6 +29,8 @@ type feed struct {
 	table    string        // that they name
 	knownLog string        // what is known of their log, with this batch
 
+	moves moves // of a captured log
+
 	// Of messages that are plain rows.
 	lastKeys  map[int32][]value.Value // by partition
 	otherKeys bool                    // a message's key was a single value, and not its row's key
@@ -42,6 +44,7 @@ func (in *Input) openFeed(ctx context.Context, id string, config *format.Config)
 	in.feed = feed{
 		Input: in, columns: config.Columns, doubts: newDoubts(in.Session.Conn, f, config.Columns),
 		table: in.Positions[store.FeedTable], lastKeys: map[int32][]value.Value{},
+		moves: moves{numbers: map[string]int64{}},
 	}
 	if !f.Envelope || f.Source.Captures() {
 		return nil
@@ -85,6 +88,7 @@ func (d *feed) take(part int, row *format.Row) (position [4]value.Value, keep bo
 		if stamp != nil {
 			position = logorder.Values(d.flow().Source.Epoch, stamp)
 		}
+		err = d.takeUnchanged(program.Arrival(part, row.Line, row.Index), row)
 	case message != nil:
 		keep = d.takePlain(row, *message)
 	}

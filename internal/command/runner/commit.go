@@ -3,8 +3,10 @@ package runner
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/program"
@@ -34,7 +36,9 @@ func (r *run) transactionRows() int64 {
 
 func (a *attempt) split(ctx context.Context) (s slicing, err error) {
 	s = slicing{attempt: a, slices: 1, transactions: 1, name: a.id}
-	if most := a.transactionRows(); most > 0 && a.input.Rows > most && !a.job.Quarantined && a.mode == durable {
+	// A row whose key has changed may need the events of a key in another slice.
+	maySplit := !a.job.Quarantined && a.mode == durable && !slices.Contains(a.loader.Options.Doubts, flow.Moved)
+	if most := a.transactionRows(); most > 0 && a.input.Rows > most && maySplit {
 		s.slices = (a.input.Rows + most - 1) / most
 		s.transactions = s.slices
 		if a.flow().DeletesLast() {

@@ -41,6 +41,12 @@ const (
 	Overtaken Doubt = "overtaken" // their times are when statements began, so another file's may have committed first
 )
 
+// The doubts of a captured log, which leaves out a large value that did not change.
+const (
+	Unchanged Doubt = "unchanged" // about the batch: some row lacks such a value
+	Moved     Doubt = "moved"     // about the delete and the upsert of a change of key that lacks one
+)
+
 // LeftOutHint says what to do about a column that messages have begun to lack.
 const LeftOutHint = "if the source no longer sends it, as with a generated column, take it out of columns " +
 	"or list it in except; " +

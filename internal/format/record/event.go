@@ -55,7 +55,7 @@ func IsTable(only, table string) bool {
 type Doubt struct {
 	Kind   flow.Doubt
 	Column int   // its index in Config.Columns, for a doubt about one column
-	Insert int64 // for flow.SharedAfterInsert, the insert's LSN
+	Insert int64 // for flow.SharedAfterInsert, the insert's LSN; for flow.Moved, a number for the source's row
 }
 
 // Log is a kind of log position. The values are stored.
