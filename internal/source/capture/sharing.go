@@ -56,6 +56,12 @@ func (s *share) join(ctx context.Context) error {
 	if was.Name != "" && was.Name != s.own.Name && !slices.ContainsFunc(others, was.SharesLog) {
 		s.warn("warning: the source is another server than before; if that was PostgreSQL, drop its slot " + was.Name)
 	}
+	hasFormer := func(other source.Sharer) bool { return was.SharesLog(other) && other.Table == was.Table }
+	if was.SharesLog(s.own) && !slices.ContainsFunc(append(others, s.own), hasFormer) {
+		if err := s.server.Leave(ctx, was.Name, was.Table); err != nil {
+			return err
+		}
+	}
 	s.hub, s.listed = hubOf(s.own.Server, s.own.Name), s.own.Position
 	if was == s.own {
 		return nil
