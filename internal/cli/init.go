@@ -24,7 +24,7 @@ import (
 func (a *app) initCommand() *cobra.Command {
 	var table, sourceDB, output string
 	var topic scaffold.Topic
-	var tls bool
+	var tls, captures bool
 	command := &cobra.Command{
 		Use:   "init (FILE | --table TABLE | --kafka BROKERS --topic TOPIC)",
 		Short: "Write a commented spec from a sample file, a table or a topic",
@@ -32,6 +32,7 @@ func (a *app) initCommand() *cobra.Command {
 			"The keys and the sequence are guesses: check them before the first run, since they cannot change later.",
 		Example: examples("init changes.csv -o flow.yaml",
 			"init --table changes --db mysql://me@localhost/shop -o flow.yaml",
+			"init --table customers --source-db postgres://me@localhost/shop --capture -o flow.yaml",
 			"init --kafka localhost:9092 --topic shop.customers -o flow.yaml"),
 		Args: func(c *cobra.Command, args []string) error {
 			samples := slices.DeleteFunc(append([]string{table, topic.Name}, args...), func(s string) bool {
@@ -46,6 +47,8 @@ func (a *app) initCommand() *cobra.Command {
 			case len(args) == 1 && folder.IsYAML(args[0]):
 				return diag.Spec.Errorf("%s is a spec, but stands where a sample of data belongs", args[0]).
 					WithHint("name the spec to write with -o")
+			case captures && sourceDB == "":
+				return errors.New("--capture needs --table and --source-db")
 			case sourceDB != "" && table == "":
 				return errors.New("--source-db says where --table is, so give that too")
 			}
@@ -60,6 +63,8 @@ func (a *app) initCommand() *cobra.Command {
 			switch specDir := filepath.Dir(output); {
 			case topic.Name != "":
 				written, err = scaffold.FromTopic(c.Context(), topic)
+			case captures:
+				written, err = scaffold.FromLog(c.Context(), table, sourceDB)
 			case table != "":
 				written, err = a.specFromTable(c.Context(), table, sourceDB, specDir)
 			default:
@@ -79,6 +84,7 @@ func (a *app) initCommand() *cobra.Command {
 	flags.StringVar(&table, "table", "", "a `TABLE` in --db to read instead of a file")
 	flags.StringVar(&sourceDB, "source-db", "",
 		"the `DATABASE` that has --table, if the history is to be kept in another")
+	flags.BoolVar(&captures, "capture", false, "follow --table in the log of --source-db")
 	flags.StringVar(&topic.Brokers, "kafka", "", "the `BROKERS` that have --topic, as host:port with commas between")
 	flags.StringVar(&topic.Name, "topic", "", "a `TOPIC` whose first messages to read instead of a file")
 	flags.StringVar(&topic.Registry, "registry", "", "the `URL` of the topic's schema registry")
@@ -147,7 +153,10 @@ func (a *app) tellDoubts(written scaffold.Spec, output string) {
 	if a.db != "" { // not repeated, since it may hold a password
 		then = "then, with the same --db"
 	}
-	a.note(fmt.Sprintf("wrote %s; check its keys and sequence, %s: scd2c run %[1]s", output, then))
+	if len(written.Guesses) > 0 {
+		then = "check its keys and sequence, " + then
+	}
+	a.note(fmt.Sprintf("wrote %s; %s: scd2c run %[1]s", output, then))
 }
 
 func writeNew(path, text string) error {

@@ -74,6 +74,8 @@ type Limits struct {
 	FromStart bool          // read from the earliest that the source still has
 	// Wake, if set, has a value once a flow that this one reads has had a batch.
 	Wake <-chan struct{}
+	// Measured, if set, is told how many bytes of a log are unread, or -1, and how many its server holds for readers.
+	Measured func(behind, held int64)
 	// Warn, if set, is told of input that waits, and of failures that a followed source keeps retrying.
 	Warn func(message string)
 }

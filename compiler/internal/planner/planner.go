@@ -185,7 +185,7 @@ func planReconcile(l *schema.Layout) plan.Reconcile {
 	f := l.Flow
 	r := plan.Reconcile{Input: plan.ChangeFeed, BadRows: plan.RefuseBatch}
 	input := "the batch"
-	if f.Source.Table.Name != "" {
+	if f.Source.ReadsTable() {
 		input = f.Source.Table.String()
 	}
 	r.Reads = append([]string{input}, names(l.Target, l.Aux, l.Truncates, l.Snapshots, l.Held, l.Absences, l.Seen)...)

@@ -18,6 +18,7 @@ import (
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sink/delivery"
 	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/source/capture"
 	"github.com/scd2c/scd2c/internal/source/sources"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
@@ -45,6 +46,7 @@ type Status struct {
 	Failure     *store.Failure  `json:"failure,omitempty"`
 	Waiting     *runner.Waiting `json:"waiting,omitempty"`
 	Behind      *runner.Waiting `json:"behind,omitempty"` // the batches upstream that a joined flow does not show
+	Capture     *capture.Lag    `json:"capture,omitempty"`
 	JoinedBy    []string        `json:"joined_by,omitempty"`
 	SourceError string          `json:"source_error,omitempty"` // why it is not known what waits
 
@@ -88,7 +90,9 @@ func ReadStatus(ctx context.Context, config session.Config, everywhere bool) (st
 		if err != nil && !errors.Is(err, session.ErrNoFlow) {
 			return err
 		}
-		if everywhere || !isRemote(s.Spec.Settings.Source) {
+		if s.Spec.Settings.Source.Captures() { // a slot that fills a disk must not need a flag to show
+			status.Capture, status.sourceFailure = measureCapture(ctx, s)
+		} else if everywhere || !isRemote(s.Spec.Settings.Source) {
 			status.Waiting, status.sourceFailure = runner.FindWaiting(ctx, s, f)
 		}
 		if f != nil && f.Flow.IsJoined() {
@@ -178,7 +182,7 @@ func countRows(ctx context.Context, s *session.Session, f *schema.Layout, status
 	status.Batches, status.Events, status.LastApplied = applied.Batches, applied.Events, applied.Last
 	err = s.Conn.Totals(ctx, f.Target.Rows(), engine.Int(ir.Count(), &status.Rows),
 		engine.Int(ir.CountIf(f.IsCurrent()), &status.CurrentRows))
-	if err == nil && catalog.Has(f.Meta.Positions) {
+	if err == nil && catalog.Has(f.Meta.Positions) && !f.Flow.Source.Captures() {
 		status.Position, err = s.Store().Position(ctx, sources.For(source.Request{Spec: s.Spec}).PositionName)
 	}
 	return err
@@ -207,6 +211,7 @@ func sinkLags(ctx context.Context, s *session.Session, f *schema.Layout, status 
 type Limits struct {
 	MaxAge  time.Duration // of the last batch; 0 for any
 	MaxWait time.Duration // of input that is not applied
+	MaxLog  int64         // the bytes that a captured source may hold; 0 for DefaultMaxLog
 }
 
 // UnfinishedForget describes Status.UnfinishedForget.
@@ -236,6 +241,9 @@ func (s Status) Problems(limits Limits, now time.Time) (problems []string) {
 		if limits.MaxWait == 0 || now.Sub(since) > limits.MaxWait {
 			problems = append(problems, "input waits: "+DescribeWaiting(*w))
 		}
+	}
+	if s.Capture != nil {
+		problems = append(problems, captureProblems(*s.Capture, limits, now)...)
 	}
 	if s.SourceError != "" {
 		problems = append(problems, "the source cannot be read: "+headline(s.sourceFailure))

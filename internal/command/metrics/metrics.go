@@ -48,6 +48,7 @@ type Flow struct {
 	retries, refusals, failures        prometheus.Counter
 	seconds                            prometheus.Histogram
 	sinkLag, sinkFailing               *prometheus.GaugeVec
+	logBehind, logHeld                 *prometheus.GaugeVec
 
 	behindSince atomic.Pointer[time.Time] // nil while it has caught up
 }
@@ -74,6 +75,8 @@ func (s *Server) Add(name string) *Flow {
 		retries:     errors.WithLabelValues("retried"),
 		refusals:    errors.WithLabelValues("refused"),
 		failures:    errors.WithLabelValues("fatal"),
+		logBehind:   gauge("log_behind_bytes", "Bytes of a captured log that the flow has yet to read."),
+		logHeld:     gauge("log_held_bytes", "Bytes of log that a captured source holds for the flow's slot."),
 		sinkLag:     gauge("sink_lag_batches", "Batches that a sink has yet to receive.", "sink"),
 		sinkFailing: gauge("sink_failing", "1 while a sink is behind because of a failure.", "sink"),
 	}
@@ -135,6 +138,16 @@ func (f *Flow) Retrying() { f.retries.Inc() }
 
 // Refused implements runner.Monitor.
 func (f *Flow) Refused() { f.refusals.Inc() }
+
+// SourceLog implements runner.Monitor.
+func (f *Flow) SourceLog(behind, held int64) {
+	f.logHeld.With(nil).Set(float64(held))
+	if behind >= 0 {
+		f.logBehind.With(nil).Set(float64(behind))
+	} else {
+		f.logBehind.Reset()
+	}
+}
 
 // SinkLag implements runner.Monitor.
 func (f *Flow) SinkLag(sink string, batches int64, failing bool) {

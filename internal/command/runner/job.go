@@ -130,6 +130,9 @@ func (j *Job) request(c session.Config) source.Request {
 		Rows: j.BatchRows, Interval: j.BatchInterval, Follow: j.Follow, FromStart: j.FromStart, Warn: c.Options.Note,
 		Wake: j.Wake,
 	}
+	if j.Monitor != nil {
+		limits.Measured = j.Monitor.SourceLog
+	}
 	return source.Request{
 		Spec: c.Spec, Files: j.Files, Stdin: j.Stdin, StdinName: cmp.Or(j.StdinName, "standard input"),
 		BatchID: j.BatchID, At: j.At, Replace: j.Replace, RequireInput: j.RequireInput, Limits: limits.WithDefaults(),
@@ -144,6 +147,8 @@ type Monitor interface {
 	Retrying()
 	// Refused says that a snapshot deletes too much, and is passed over.
 	Refused()
+	// SourceLog is as source.Limits.Measured.
+	SourceLog(behind, held int64)
 	// SinkLag says how many batches a sink has yet to receive.
 	SinkLag(sink string, batches int64, failing bool)
 }
@@ -153,4 +158,5 @@ type unmonitored struct{}
 func (unmonitored) Behind(bool)                 {}
 func (unmonitored) Retrying()                   {}
 func (unmonitored) Refused()                    {}
+func (unmonitored) SourceLog(_, _ int64)        {}
 func (unmonitored) SinkLag(string, int64, bool) {}

@@ -71,6 +71,8 @@ type Spec struct {
 
 func (d *draft) spec() Spec { return Spec{d.yaml(), d.guesses(), d.notes} }
 
+const setPassword = "The source's address holds a password, so it is not in the spec. Set %s to it before each run."
+
 // FromTable returns a spec that reads a table, given its primary key, if any, and some of its rows.
 // The target has no schema: the source's may be another team's, or read-only.
 func FromTable(source flow.Source, columns []value.Column, primaryKey []string, sample [][]value.Value) Spec {
@@ -82,8 +84,7 @@ func FromTable(source flow.Source, columns []value.Column, primaryKey []string, 
 		}
 	}
 	if source.DBEnv != "" {
-		d.notef("The source's address holds a password, so it is not in the spec. Set %s to it before each run.",
-			source.DBEnv)
+		d.notef(setPassword, source.DBEnv)
 	}
 	d.guess()
 	return d.spec()

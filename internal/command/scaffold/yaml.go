@@ -90,15 +90,18 @@ func (d *draft) yaml() string {
 	return w.String()
 }
 
+func targetFor(sourceName string) string {
+	name := underscored(sourceName)
+	return strings.TrimPrefix(name[:min(len(name), 30)]+"_history", "_")
+}
+
 func (d *draft) writeMeaning(w *writer) {
-	name := underscored(d.sourceName)
-	target := strings.TrimPrefix(name[:min(len(name), 30)]+"_history", "_")
 	keys := pick(d.keysAreKnown, "the source's primary key", "a guess: what stays the same through a row's life")
 	order, deletes := "a guess: what orders the changes of one key", "a guess: every other row is an upsert"
 	if d.producer != "" {
 		order, deletes = "the order of "+d.producer, "every other row is an upsert"
 	}
-	w.setting("target", scalar(target), "the table that keeps the history")
+	w.setting("target", scalar(targetFor(d.sourceName)), "the table that keeps the history")
 	w.setting("keys", list(d.keys), keys)
 	w.setting("sequence_by", list(d.sequence), order)
 	w.setting("valid_time", scalar(d.validTime), "the time that each version shows")

@@ -51,6 +51,7 @@ type comparison struct {
 	server     dblog.Server
 	state      string
 	start, end dblog.Position
+	began      time.Time
 }
 
 func signal(c chan struct{}) {
@@ -109,6 +110,7 @@ func (l *listener) commit(c dblog.Commit) {
 	wasEmpty, next := l.batch.rows == 0, l.position
 	if !next.at.Has(c.ID) {
 		l.failure = l.open.refusal
+		next.reaches(c.Time)
 		if l.open.rows > 0 && l.failure == nil {
 			next.Commits++
 			before := l.batch.extent
@@ -141,6 +143,7 @@ func (l *listener) compare() {
 	if c == nil || !p.at.Has(c.end) {
 		return
 	}
+	p.reaches(c.began)
 	l.due, l.failure = nil, c.server.Compare(l.table, p.State, c.state, p.Truncated)
 	if l.failure == nil && c.state != p.State {
 		p.State, p.Truncated = c.state, l.lastTruncate != nil && !c.start.Has(l.lastTruncate)

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/source/capture/dblog"
@@ -12,6 +13,8 @@ type position struct {
 	Name  string `json:"name"` // of the flows that share the log
 	Table string `json:"table"`
 	Log   string `json:"log"`
+	// Through is a time before which the flow has all commits.
+	Through time.Time `json:"through"`
 	// Copy and Commits are the sequence of the last transaction that changed the table.
 	Copy    int64 `json:"copy"`
 	Commits int64 `json:"commits"`
@@ -38,8 +41,14 @@ func parse(server dblog.Server, text string) (p position, err error) {
 	return p, nil
 }
 
+func (p *position) reaches(t time.Time) {
+	if t.After(p.Through) {
+		p.Through = t.UTC()
+	}
+}
+
 func (p position) String() string {
 	p.Log = p.at.String()
-	text, _ := json.Marshal(p) // of strings and numbers
+	text, _ := json.Marshal(p) // of strings, numbers and a time
 	return string(text)
 }

@@ -138,7 +138,7 @@ func (f *follower) copy(ctx context.Context) (*source.Batch, error) {
 	}
 	l.position = position{
 		Name: f.own.Name, Table: l.table.String(), at: snapshot.Position, State: snapshot.State,
-		Copy: max(l.position.Copy+1, snapshot.Time.UnixMicro()),
+		Copy: max(l.position.Copy+1, snapshot.Time.UnixMicro()), Through: snapshot.Time.UTC(),
 	}
 	l.batch.addColumns(snapshot.Columns)
 	if err := l.batch.commit(&rows.lines, l.position, snapshot.Time); err != nil {
@@ -197,8 +197,14 @@ func (f *follower) listen(ctx context.Context) error {
 	if !f.Follow {
 		l.end = c.end
 	}
+	at := l.position.at
 	l.Unlock()
 	f.compared = time.Now()
+	if f.Measured != nil {
+		if r, err := f.server.Retention(ctx, f.own.Name, at); err == nil { // else the gauges stay as they were
+			f.Measured(r.Behind, r.Held)
+		}
+	}
 	if err != nil || f.listens {
 		return err
 	}
@@ -208,6 +214,7 @@ func (f *follower) listen(ctx context.Context) error {
 }
 
 func (f *follower) comparison(ctx context.Context) (*comparison, error) {
+	began := time.Now()
 	start, err := f.server.End(ctx)
 	if err != nil {
 		return nil, err
@@ -217,7 +224,7 @@ func (f *follower) comparison(ctx context.Context) (*comparison, error) {
 		return nil, err
 	}
 	end, err := f.server.End(ctx)
-	return &comparison{server: f.server, state: table.State, start: start, end: end}, err
+	return &comparison{server: f.server, state: table.State, start: start, end: end, began: began}, err
 }
 
 // poll gives the batch if it is due, or else how long to wait for it. What came whole before a failure is still good.

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -96,9 +95,6 @@ func (s *Session) LiveJoin() (*schema.Layout, error) {
 	return nil, diag.Schema.Errorf("the joined flow %s no longer fits its inputs: %v", s.Spec.Target, err).
 		WithHint("scd2c run on its spec brings it in line, or says what to change; scd2c reset drops it")
 }
-
-// subscribing keeps the flows of one process from making the same table or index at once, which fails one of them.
-var subscribing sync.Mutex
 
 // Subscribe has a joined flow's inputs keep what it needs.
 func (s *Session) Subscribe(ctx context.Context, l *schema.Layout) error {
