@@ -42,8 +42,7 @@ func TestLargeValuesFollowTheirRowsThroughTransactionsAndKeys(t *testing.T) {
 	rig.Each(t, func(t *testing.T, engine string) {
 		const columns = "id, n, substr(a, 1, 4), substr(b, 1, 4)"
 		source := pgDatabase(t, server, largeValues, insertLarge(0, 0), insertLarge(1, 1), insertLarge(2, 2))
-		c := &captured{rig.NewFlow(t, engine, captureSpec("h", source.Address, "t",
-			"output: {start_at: valid_from, end_at: valid_to}")), t, source, "t"}
+		c := &captured{rig.NewFlow(t, engine, captureSpec("h", source.Address, "t")), t, source, "t"}
 		c.Do("run")
 		want := source.Query(t, "SELECT "+columns+" FROM t")
 		r, current := rand.New(rand.NewPCG(27, 1)), slices.Clone(want)

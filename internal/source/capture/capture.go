@@ -10,6 +10,7 @@ import (
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/source/capture/binlog"
 	"github.com/scd2c/scd2c/internal/source/capture/dblog"
+	"github.com/scd2c/scd2c/internal/source/capture/wal"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
@@ -17,7 +18,7 @@ import (
 var Kind = source.Kind{Open: open, Check: check, PositionName: "capture"}
 
 var servers = map[string]func(address string) (dblog.Server, error){
-	"mysql": binlog.Open, "mariadb": binlog.Open,
+	"postgres": wal.Open, "postgresql": wal.Open, "mysql": binlog.Open, "mariadb": binlog.Open,
 }
 
 // Server is the database that a source names. It is not connected to yet.
