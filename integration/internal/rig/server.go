@@ -10,9 +10,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 )
@@ -28,31 +26,7 @@ type Server struct {
 // StartServer starts a MySQL or MariaDB server with TLS. It needs the programs that scripts/test puts on PATH.
 func StartServer(t T, engine string, settings ...string) Server {
 	t.Helper()
-	dir := TempDir(t)
-	s := Server{Socket: filepath.Join(dir, "socket")}
-	s.CA, s.Certificate, s.Key = NewCertificates(t)
-	me, err := user.Current()
-	Must(t, err)
-	common := []string{"--no-defaults", "--user=" + me.Username, "--datadir=" + filepath.Join(dir, "data"),
-		"--tmpdir=" + dir,
-		"--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=OFF"}
-	if engine == MySQL {
-		common = append(common, "--innodb-flush-method=nosync", "--mysqlx=OFF", "--skip-log-bin",
-			"--performance-schema=OFF", "--auto-generate-certs=OFF")
-		if r := Spawn(t, nil, realPath(t, "mysqld"), append(common, "--initialize-insecure")...).Result(); r.Code != 0 {
-			t.Fatalf("mysqld: %s", r.Stderr)
-		}
-	} else if r := Spawn(t, nil, realPath(t, "mariadb-install-db"), common[0], common[2],
-		"--auth-root-authentication-method=normal", "--skip-test-db").Result(); r.Code != 0 {
-		t.Fatalf("mariadb-install-db: %s", r.Stderr)
-	}
-	host := serveOnLoopback(t, "ready for connections", func(port string) *Background {
-		return Spawn(t, nil, realPath(t, engine+"d"), slices.Concat(common, settings,
-			[]string{"--socket=" + s.Socket, "--bind-address=127.0.0.1", "--port=" + port,
-				"--ssl-ca=" + s.CA, "--ssl-cert=" + s.Certificate, "--ssl-key=" + s.Key})...)
-	})
-	s.Database = Database{engine, "mysql://root@" + host + "/"}
-	return s
+	return StartInstance(t, engine, settings...).Server
 }
 
 // serveOnLoopback starts a server on a free port, waits until it says that it is ready, and returns its address.

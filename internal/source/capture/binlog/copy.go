@@ -18,12 +18,7 @@ import (
 	"github.com/scd2c/scd2c/internal/source/capture/dblog"
 )
 
-const (
-	// copySettings leave nothing to the server's defaults that would change, cut or end the answer.
-	copySettings = "SET SESSION time_zone = '+00:00', sql_mode = '', sql_select_limit = 18446744073709551615, " +
-		"wait_timeout = 31536000, " + patience
-	copyAttempts = 5
-)
+const copyAttempts = 5
 
 // Copy takes no lock that would hold up a write, or that writes could starve. It knows of its snapshot only that it
 // lies in a window of the log. So it gives the window's changes after the rows, which makes the table at its end.
@@ -65,8 +60,7 @@ func (s *server) Copy(ctx context.Context, _ string, table flow.TableName, keys 
 
 func (c *session) openSnapshot(ctx context.Context, table flow.TableName) (*window, error) {
 	const begin = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"
-	_, err := c.query(ctx, "ROLLBACK", "SET NAMES utf8mb4", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-		copySettings+c.pick(", max_execution_time = 0", ", max_statement_time = 0"), begin)
+	_, err := c.query(ctx, "ROLLBACK", "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", begin)
 	if err != nil {
 		return nil, err
 	}

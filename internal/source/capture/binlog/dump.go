@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	heartbeat = 2 * time.Second
+	heartbeat = time.Second
 	silence   = time.Minute // after which the server counts as gone
 	// patience keeps the server from hanging up on a reader that is busy with a batch.
 	patience = "net_write_timeout = 31536000"

@@ -162,7 +162,7 @@ func (c *session) checkTable(ctx context.Context, table flow.TableName, columns 
 	created, err := c.query(ctx, "SHOW CREATE TABLE "+c.quoted(table)) // the catalog may hide its foreign keys
 	unread := slices.IndexFunc(columns, func(c column) bool { return unreadFormat.MatchString(c.Type) })
 	switch {
-	case kind == "" || table.Catalog != "" || code(err) == errTableDenied:
+	case kind == "" || table.Catalog != "" || kind == "InnoDB" && code(err) == errTableDenied:
 		return diag.Schema.Errorf("%s has no table %s that the account may read", c.Name(), table).
 			WithHint("check its name, or run %s", c.grant(ctx, "SELECT ON "+c.quoted(table)))
 	case kind != "InnoDB":
@@ -192,20 +192,17 @@ func (c *session) checkKeys(ctx context.Context, table flow.TableName, keys []st
 	for _, row := range rows {
 		indexes[row[0]] = append(indexes[row[0]], row[1])
 	}
-	if len(keys) == 0 {
-		keys = indexes["PRIMARY"]
-	}
+
 	isOther := func(name string) bool {
 		return !slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, name) })
 	}
 	for _, columns := range indexes {
-		if !slices.ContainsFunc(columns, isOther) {
+		if len(keys) == 0 || !slices.ContainsFunc(columns, isOther) {
 			return indexes["PRIMARY"], nil
 		}
 	}
 	if len(keys) == 0 {
-		return nil, diag.Schema.Errorf("%s has no primary key", table).
-			WithHint("add one, or name the columns of a unique index in keys")
+		return nil, nil
 	}
 	return nil, diag.Schema.Errorf("%s has no unique index on the keys, so two rows could share a history", table).
 		WithHint("choose other keys, or run ALTER TABLE %s ADD UNIQUE (%s);", c.quoted(table), strings.Join(keys, ", "))

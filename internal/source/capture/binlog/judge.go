@@ -29,6 +29,7 @@ func readStatement(e *replication.QueryEvent) statement {
 		s.strict = s.strict && !s.has("SQL_MODE")
 		s.skipPast("FOR")
 	}
+	s.skip("ANALYZE FORMAT = JSON", "ANALYZE") // MariaDB runs the write that follows
 	return s
 }
 

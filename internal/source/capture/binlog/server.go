@@ -46,6 +46,10 @@ type session struct {
 	settings  map[string]string
 }
 
+// sessionSettings leave nothing to the server's defaults that would change, cut or end an answer.
+const sessionSettings = "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '', autocommit = 1, " +
+	"sql_select_limit = 18446744073709551615, wait_timeout = 31536000, " + patience
+
 func (s *server) with(ctx context.Context, f func(*session) error) error {
 	link, err := s.Connect(ctx)
 	if err != nil {
@@ -56,6 +60,9 @@ func (s *server) with(ctx context.Context, f func(*session) error) error {
 		err = diag.Spec.Errorf("%s is TiDB, which has no binlog to capture", s.Name()).
 			WithHint("read TiCDC's messages from Kafka, or the table with source.cursor or source.snapshots")
 	} else {
+		_, err = c.query(ctx, sessionSettings+c.pick(", max_execution_time = 0", ", max_statement_time = 0"))
+	}
+	if err == nil {
 		err = f(c)
 	}
 	return cmp.Or(err, engine.Release(link.Conn, err == nil))
@@ -190,13 +197,17 @@ func (s *server) Check(ctx context.Context, _ string, from dblog.Position) error
 }
 
 // checkHas refuses a position with transactions that the server lacks, which a dump would take in silence.
-// It asks several times, since MySQL sends a transaction before it counts it as executed.
+// It waits for commits under way, since MySQL sends a transaction before it counts it as executed.
 func (c *session) checkHas(ctx context.Context, from dblog.Position) error {
 	for pause := time.Millisecond; ; pause *= 2 {
+		committing, err := c.text(ctx, c.pick("SELECT @@global.gtid_owned", "SELECT ''"))
+		if err != nil {
+			return err
+		}
 		end, err := c.end(ctx)
 		if err != nil || end.Has(from) {
 			return err
-		} else if pause > time.Second {
+		} else if committing == "" || pause > 10*time.Second {
 			return dblog.Lost("%s lacks transactions that the history has, as another server or a replica that is "+
 				"behind would: its log ends at %s, and the history at %s", c.Name(), end, from)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/source/capture/dblog"
 )
 
@@ -121,6 +122,8 @@ func (t sqlType) held() value.Type {
 	switch {
 	case t.name == "tinyint" && t.size == 1 && !t.unsigned:
 		return value.Boolean.Type()
+	case t.name == "timestamp": // whose values have an offset, so that source.time_zone does not shift them
+		return value.TimestampTZ.Type()
 	case slices.Contains(otherBytes, t.name):
 		return value.Blob.Type()
 	case t.unsigned:
@@ -128,11 +131,7 @@ func (t sqlType) held() value.Type {
 	case t.name == "decimal":
 		spelled = fmt.Sprintf("decimal(%d,%d)", t.size, t.scale)
 	}
-	held, err := value.ParseType(spelled)
-	if err != nil {
-		return value.Text.Type()
-	}
-	return held
+	return engine.Holding(spelled)
 }
 
 // widensTo reports whether a conversion leaves each value as it is.
