@@ -11,7 +11,7 @@ func TestUndoForgetAggregatesSinksAndJoinsWorkOnACapturedFlow(t *testing.T) {
 	c := pgCaptured(t, pgStart(t), `aggregates: {by_v: {group_by: [v], measures: {n: count(*)}}}
 sinks: {out: {dir: out}}`, pgPlain)
 	joined := *c.Flow
-	joined.SpecPath = c.Write("joined.yaml", "target: joined\nfrom: flow.yaml\nselect: {shout: upper(h.v)}\n")
+	joined.SpecPath = c.Write("joined.yaml", "target: joined\nfrom: flow.yaml\nselect: {shout: upper(v)}\n")
 	shouts := func(want ...string) {
 		t.Helper()
 		joined.Do("run")

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -108,3 +111,18 @@ func (v varsFlag) Set(text string) error {
 func (v varsFlag) String() string { return strings.Join(slices.Sorted(maps.Keys(v)), ",") }
 
 func (varsFlag) Type() string { return "stringArray" }
+
+// sizeFlag is a number of bytes, such as 500MB.
+type sizeFlag int64
+
+func (s *sizeFlag) Set(text string) error {
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || bytes == 0 || bytes > math.MaxInt64 {
+		return errors.New("write a size above zero, such as 500MB or 10GiB")
+	}
+	*s = sizeFlag(bytes)
+	return nil
+}
+
+func (s *sizeFlag) String() string { return strconv.FormatInt(int64(*s), 10) }
+func (*sizeFlag) Type() string     { return "size" }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/scd2c/scd2c/internal/command/inspect"
@@ -30,12 +29,8 @@ func (a *app) statusCommand() *cobra.Command {
 	flags.Var((*durationFlag)(&limits.MaxAge), "max-age",
 		"with --check, also if there was no batch within this `TIME`, such as 26h or 7d")
 	flags.Var((*durationFlag)(&limits.MaxWait), "max-wait", "with --check, let input wait for this `TIME`")
-	flags.Func("max-log", "with --check, let a captured source hold this `SIZE` of log (default 1GiB)",
-		func(text string) error {
-			bytes, err := humanize.ParseBytes(text)
-			limits.MaxLog = int64(bytes)
-			return err
-		})
+	flags.Var((*sizeFlag)(&limits.MaxLog), "max-log",
+		"with --check, let a captured source hold this `SIZE` of log (default 1GiB)")
 	return onSpec(command, 0, func(ctx context.Context, args []string) error {
 		if !*check && limits != (inspect.Limits{}) {
 			return diag.Spec.Errorf("--max-age, --max-wait and --max-log are limits for --check").WithHint("add --check")

@@ -249,8 +249,10 @@ func (w *world) reload(f *flow) {
 }
 
 // rebuild is not for a flow with a dir sink, which refuses to begin again among its old files.
+// Nor can one be reset that another reads.
 func (w *world) rebuild(f *flow) {
-	if f.started && !f.join.sinks {
+	isRead := slices.ContainsFunc(w.joined, func(other *flow) bool { return other.join.reads(f) })
+	if f.started && !f.join.sinks && !isRead {
 		w.add(Step{Flow: f.name, Command: "reset", Args: []string{"--yes"}})
 		f.started = false
 		w.run(f)

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -101,12 +102,14 @@ func (c *command) dropFlow(ctx context.Context, all bool) error {
 	if err != nil {
 		return err
 	}
+	if len(dependents) > 0 && f.Flow.IsJoined() {
+		last := dependents[len(dependents)-1]
+		return diag.Schema.Errorf("%s has rows from %s, which forget could no longer reach", last.Name, c.Spec.Target).
+			WithHint("reset %s first; a run of their folder makes both again", cmp.Or(last.Reader.Spec, last.Name))
+	}
 	for _, d := range dependents {
 		c.addf("leave the joined flow %s with the rows that it has; it can run again once this one has a batch",
 			d.Name)
-	}
-	if len(dependents) > 0 && f.Flow.IsJoined() {
-		c.addf("until then, forget in this flow's inputs does not reach those rows")
 	}
 	if len(dependents) == 0 {
 		readers, err := c.OwnTables(ctx, []*ir.Table{c.Meta.Readers})
