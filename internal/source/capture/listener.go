@@ -3,6 +3,7 @@ package capture
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ const mostBatchBytes = 256 << 20
 // listener is one flow's end of a stream. The stream fills it, and the flow takes a batch from it when one is due.
 type listener struct {
 	table    flow.TableName
+	keys     []string // the table's columns that the flow's keys are made of
 	mostRows int64
 	news     chan struct{} // has a value once there may be something to take
 	room     chan struct{} // and once something was taken
@@ -87,7 +89,14 @@ func (l *listener) isAtEnd() bool { return l.end != nil && l.due == nil && l.pos
 
 func (l *listener) isFull() bool { return l.batch.rows >= l.mostRows || l.batch.size >= mostBatchBytes }
 
-func (l *listener) change(c *dblog.Change) { l.refuse(l.open.add(c)) }
+func (l *listener) change(c *dblog.Change) {
+	for _, key := range l.keys {
+		if c.Identity != nil && !slices.Contains(c.Identity, key) {
+			l.refuse(dblog.Lost("the replica identity of %s has lacked the key %q", l.table, key))
+		}
+	}
+	l.refuse(l.open.add(c))
+}
 
 func (l *listener) refuse(why error) { l.open.refusal = cmp.Or(l.open.refusal, why) }
 

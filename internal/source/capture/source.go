@@ -32,7 +32,6 @@ type follower struct {
 	source.Request
 	share
 	listener *listener
-	keys     []string
 
 	mustCopy, listens bool
 	given             string // the position of the last batch
@@ -77,7 +76,7 @@ func (f *follower) begin(ctx context.Context) (err error) {
 	err = f.retrying(ctx, func() (err error) {
 		f.own.Server, err = f.server.ID(ctx)
 		if err == nil {
-			_, f.keys, err = inspect(ctx, f.server, p.Name, f.Spec, f.Stored)
+			_, f.listener.keys, err = inspect(ctx, f.server, p.Name, f.Spec, f.Stored)
 		}
 		return err
 	})
@@ -132,7 +131,7 @@ func (f *follower) copy(ctx context.Context) (*source.Batch, error) {
 	if err := rows.add(&dblog.Change{Action: record.Truncate}); err != nil {
 		return nil, err
 	}
-	snapshot, err := f.server.Copy(ctx, f.own.Name, l.table, f.keys, rows.add)
+	snapshot, err := f.server.Copy(ctx, f.own.Name, l.table, l.keys, rows.add)
 	if err != nil {
 		return nil, err
 	}
@@ -219,7 +218,7 @@ func (f *follower) comparison(ctx context.Context) (*comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	table, err := f.server.Inspect(ctx, f.own.Name, f.listener.table, f.keys)
+	table, err := f.server.Inspect(ctx, f.own.Name, f.listener.table, f.listener.keys)
 	if err != nil {
 		return nil, err
 	}

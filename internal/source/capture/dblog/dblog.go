@@ -28,7 +28,9 @@ type Server interface {
 	// Copy first makes sure that the log is kept, and has the table; a slot that is lost is made anew.
 	// With no name it keeps nothing, and changes nothing. It gives the rows of one moment, in bounded memory, perhaps
 	// followed by changes to them. The log after Snapshot.Position has all later changes.
-	Copy(ctx context.Context, name string, table flow.TableName, keys []string, each func(*Change) error) (Snapshot, error)
+	Copy(
+		ctx context.Context, name string, table flow.TableName, keys []string, each func(*Change) error,
+	) (Snapshot, error)
 	// End is where the log ends now. A Stream reaches it soon, even if nothing more is written.
 	End(ctx context.Context) (Position, error)
 	// Check refuses a position from which the log is no longer whole, with ErrLost.
@@ -107,6 +109,9 @@ type Change struct {
 	// New is the row after an upsert. Old is a deleted row, or an updated one if the log has it; it has at least the
 	// columns of the replica identity.
 	New, Old []Value
+	// Identity has the columns of a replica identity that is not the whole row, at least whenever that is another.
+	// An update that changes none of them may come without Old.
+	Identity []string
 }
 
 // Shape names the Values of a row. Each type is the one that engine.Conn.Describe gives, where the log tells enough.

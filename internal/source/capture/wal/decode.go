@@ -171,6 +171,9 @@ func (d *decoder) row(
 			}
 		}
 		d.change = dblog.Change{Table: t.named, Action: action, Shape: &t.layout.Shape}
+		if described != nil && described.ReplicaIdentity != 'f' {
+			d.change.Identity = identityOf(described)
+		}
 		if before != nil {
 			// A partitioned table's identity says nothing of what its partitions log.
 			absent := dblog.Unchanged
@@ -189,6 +192,16 @@ func (d *decoder) row(
 		}
 	}
 	return nil
+}
+
+func identityOf(m *pglogrepl.RelationMessage) []string {
+	names := []string{}
+	for _, c := range m.Columns {
+		if c.Flags&1 != 0 {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }
 
 // appendRow takes a large value that is left out from the old row, if that has it.
