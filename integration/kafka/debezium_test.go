@@ -23,10 +23,10 @@ type debezium struct {
 }
 
 // startDebezium keeps to the defaults, but for what docs/producers.md asks for.
-func startDebezium(t *testing.T, source rig.Database) debezium {
+func startDebezium(t *testing.T, source rig.Database, partitions int32) debezium {
 	t.Helper()
 	name, u := strings.ToLower(rand.Text()), source.URL(t)
-	d := debezium{newTopic(t, 3), os.Getenv("SCD2C_TEST_CONNECT") + "/connectors/" + name}
+	d := debezium{newTopic(t, partitions), os.Getenv("SCD2C_TEST_CONNECT") + "/connectors/" + name}
 	config := map[string]string{
 		"database.hostname": u.Hostname(), "database.port": u.Port(), "database.user": u.User.Username(),
 		"database.password": "", "table.include.list": `.*\.items`, "skipped.operations": "none", "topic.prefix": name,

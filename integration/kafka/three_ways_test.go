@@ -48,7 +48,11 @@ func TestOneWorkloadRecordedThreeWays(t *testing.T) {
 
 func recordThreeWays(t *testing.T, source rig.Database, seed uint64, logsOldRows bool) {
 	w := newWorkload(t, source, seed)
-	connector := startDebezium(t, source)
+	partitions := int32(3)
+	if source.Engine == rig.Postgres && logsOldRows {
+		partitions = 1 // as docs/producers.md asks for a table that is truncated
+	}
+	connector := startDebezium(t, source, partitions)
 	relayed := rig.NewFlow(t, rig.Postgres,
 		"target: items\nkeys: id\nsource: {format: debezium, kafka: "+connector.String()+"}")
 	captured := rig.NewFlow(t, rig.Postgres,

@@ -225,6 +225,17 @@ func TestKeysThatAStatementShiftsKeepTheirRows(t *testing.T) {
 	})
 }
 
+func TestAKeyInsertedAgainNeedsTheTruncateBeforeIt(t *testing.T) {
+	rig.Slow(t)
+	eachFeedFlow(t, idAndV+debezium, func(f feedFlow) {
+		f.takes(inserted(0, row(1, "a")))
+		insert, remove := wal("c", 1, 2, "null", row(1, "b")), wal("d", 1, 3, row(1, "b"), "null")
+		f.refuses("if a truncate came between the two", insert, remove)
+		f.takes(insert, remove, wal("t", 1, 1, "null", "null"))
+		f.has("1,a,00,01 1,b,01,01")
+	})
+}
+
 // binlog is a message of MySQL's connector, whose position follows its minute.
 func binlog(op, snapshot string, at, number int, row string) string {
 	before, after := "null", row

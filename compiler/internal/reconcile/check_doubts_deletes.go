@@ -11,7 +11,8 @@ import (
 
 const (
 	sharedKey = "two rows had this key at once, as a deferrable key allows, and the delete may not be of the later; " +
-		"if it is of the earlier, as when a statement shifts keys, on_bad_row: quarantine gives the right history"
+		"if it is of the earlier, as when a statement shifts keys, on_bad_row: quarantine gives the right history; " +
+		"if a truncate came between the two and is in another partition, run again with a larger --batch-rows"
 	unplacedTombstone = "the tombstone deletes a current row, but nothing gives its place among the key's events; " +
 		"have the producer write deletes as rows, and raise the topic's min.compaction.lag.ms so that they are read"
 )
