@@ -51,7 +51,7 @@ func (c chain) carry(w *work.Space, events ir.Relation, passed []ir.Output, fiel
 		if c.keepsGaps {
 			lacks := ir.Not(gives(w, f))
 			if isAsRead(w, f) {
-				lacks = ir.Or(lacks, ir.And(f.Inherited, f.Value.IsNull()))
+				lacks = ir.Or(lacks, f.Value.IsNull())
 			}
 			numbered.Outputs = append(numbered.Outputs, lacks.In("e").As(f.Inherited.Name))
 			carried.Outputs = append(carried.Outputs, stretch.Apply(ir.OpFirst, f.Inherited).As(f.Inherited.Name))

@@ -67,8 +67,11 @@ func fillFrom(w *work.Space, name string, events ir.Relation, along chain, wante
 		columns := slices.Concat(fields.Values(), flags)
 		filled := identityTable(w, name+"_"+strconv.Itoa(i+1), "values that were left out", ir.Optional(columns...))
 		rows := ir.SelectFrom(ir.Where(along.carry(w, events, passed, fields, i+1), wanted), filled.All().Outputs())
+		left := flags.Map(func(flag ir.Expr) ir.Expr { return ir.And(flag.In(ir.Written), flag.In(ir.Given)) })
+		update := updateMatching(w.Events, filled, w.Identity(), ir.True,
+			fields.Values().In(ir.Given).Outputs(), left.As(flags))
 		steps = append(steps, insert(filled, rows, "take each such value from the row's earlier events"),
-			step(updateMatching(w.Events, filled, w.Identity(), ir.True, columns.In(ir.Given).Outputs()), ""))
+			step(update, ""))
 	}
 	return steps
 }
