@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
@@ -104,4 +105,29 @@ func TestARunThatStoresNothingLeavesNothingInTheSource(t *testing.T) {
 	rig.Contains(t, c.Do("run"), "1 closed")
 	c.agrees()
 	rig.Lists(t, c.kept(), "slot", "t")
+}
+
+func TestEachAccountFollowsTheTableOnItsOwnSearchPath(t *testing.T) {
+	source := pgDatabase(t, pgStart(t))
+	for _, tenant := range []string{"north", "south"} {
+		source.Exec(t, strings.ReplaceAll(`CREATE ROLE X SUPERUSER LOGIN PASSWORD 'X'; CREATE SCHEMA X;
+			CREATE TABLE X.t (id INT PRIMARY KEY, v TEXT)`, "X", tenant))
+	}
+	c := newCaptured(t, source, pgAs(t, source, "north"), "t")
+	c.Write("south.yaml", captureSpec("south", pgAs(t, source, "south"), "t"))
+	c.SpecPath = filepath.Dir(c.SpecPath)
+	c.Do("run")
+	c.after("INSERT INTO north.t VALUES (1, 'north'); INSERT INTO south.t VALUES (2, 'south')")
+	rig.Lists(t, c.Query(t, "SELECT v FROM h"), "north")
+	rig.Lists(t, c.Query(t, "SELECT v FROM south"), "south")
+}
+
+func TestResetInAnotherDatabaseKeepsTheRecordOfTheSlot(t *testing.T) {
+	server := pgStart(t)
+	c := pgCaptured(t, server, "", pgPlain)
+	c.SetSpec(captureSpec("h", pgDatabase(t, server, pgPlain).Address, "t"))
+	rig.Exits(t, c.Try("reset", "--yes"), 2, "is in another database")
+	c.SetSpec(captureSpec("h", c.source.Address, "t"))
+	c.Do("reset", "--yes")
+	rig.Lists(t, c.kept())
 }

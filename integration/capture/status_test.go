@@ -28,12 +28,15 @@ func TestStatusShowsWhatAStoppedFlowCostsItsSource(t *testing.T) {
 		t.Errorf("after over 2 MiB of writes, the status has %+v", log)
 	}
 	rig.Exits(t, c.Try("status", "--check", "--max-log", "2MiB"), 3, "of log for the slot scd2c_")
+	rig.Until(t, "a second has passed", func() bool { return c.Try("status", "--check", "--max-wait", "1ms").Code > 0 })
 	rig.Exits(t, c.Try("status", "--check", "--max-wait", "1ms"), 3, "input waits: the log of the last")
 
 	c.source.Exec(t, slices.Repeat([]string{"INSERT INTO busy VALUES (1)", "SELECT pg_switch_wal()"}, 3)...)
 	rig.Exits(t, c.Try("status", "--check"), 3, "the source drops the slot")
 	c.source.Exec(t, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
 	rig.Exits(t, c.Try("status", "--check"), 3, "changes may be missing")
+	c.SetSpec("target: h\nkeys: [id]\nsequence_by: [id]\n")
+	rig.Exits(t, c.Try("status", "--check"), 3, "the spec no longer captures public.t")
 }
 
 func TestInitWritesASpecThatCaptures(t *testing.T) {

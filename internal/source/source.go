@@ -61,6 +61,8 @@ type Sharer struct {
 	Name     string         `json:"name"` // under which the server keeps its log for them
 	Table    flow.TableName `json:"table"`
 	Position string         `json:"position"` // no further than it has committed; empty during a copy
+	// Replaces is the number of the flow's last copy, while it takes another.
+	Replaces int64 `json:"replaces,omitempty"`
 }
 
 // SharesLog reports whether the server keeps one log for both.

@@ -14,7 +14,7 @@ import (
 // A batch has only the steps for the doubts that it raised.
 
 func checkDoubts(w *work.Space) []ir.Step {
-	steps := refuseLostColumns(w)
+	steps := append(refuseLostColumns(w), dropOverruledBadRows(w)...)
 	values := hasDoubt(w, flow.LeftAsBefore, flow.LeftOut, flow.NulledArray, flow.NeedsRow)
 	shared := hasDoubt(w, flow.SharedKey, flow.SharedAfterInsert)
 	if values || shared {
@@ -28,6 +28,21 @@ func checkDoubts(w *work.Space) []ir.Step {
 		}
 	}
 	return append(steps, settleTombstones(w)...)
+}
+
+// dropOverruledBadRows keeps a captured change out of the quarantine if its transaction changed the key again.
+// Let in later, it would arrive last, and so pass for the outcome.
+func dropOverruledBadRows(w *work.Space) []ir.Step {
+	if !w.Flow.Source.Captures() || !quarantines(w) {
+		return nil
+	}
+	arrival, isBad, rank := w.In.Arrival, w.WorkColumn("is_bad", ir.Boolean), w.WorkColumn("rank", ir.BigInt)
+	tie := inReverse("tie", slices.Concat(w.Keys, w.In.Position), ir.Tuple{arrival})
+	keyed := ir.Where(w.In.Table.Rows(), ir.And(w.Keys.Map(ir.Expr.NotNull)...))
+	ranked := tie.Over(keyed, ir.Set(arrival, arrival), ir.Set(isBad, bad(w)), ir.Set(rank, tie.RowNumber()))
+	overruled := ir.SelectFrom(ir.Where(ir.With("ranked", ranked), isBad, rank.Gt(ir.Int(1))),
+		ir.Set(arrival, arrival), ir.Set(w.In.Problem, ir.Null(ir.Text)))
+	return judge(w, "overruled", overruled, "find the bad rows that their own transaction overrules")
 }
 
 func hasDoubt(w *work.Space, kinds ...flow.Doubt) bool {

@@ -95,6 +95,9 @@ func ReadStatus(ctx context.Context, config session.Config, everywhere bool) (st
 		} else if everywhere || !isRemote(s.Spec.Settings.Source) {
 			status.Waiting, status.sourceFailure = runner.FindWaiting(ctx, s, f)
 		}
+		if !s.Spec.Settings.Source.Captures() && status.sourceFailure == nil {
+			status.sourceFailure = refuseLeftSlot(ctx, s)
+		}
 		if f != nil && f.Flow.IsJoined() {
 			status.Behind, status.sourceFailure = findBehind(ctx, s)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/source/capture"
 	"github.com/scd2c/scd2c/internal/state/session"
 )
@@ -26,6 +27,16 @@ func measureCapture(ctx context.Context, s *session.Session) (*capture.Lag, erro
 		return nil, err
 	}
 	return capture.Measure(ctx, s.Spec.Settings.Source, own.Name, stored)
+}
+
+// refuseLeftSlot is for a flow that has gone from capture to another source.
+func refuseLeftSlot(ctx context.Context, s *session.Session) error {
+	own, _, _ := s.Sharers().Read(ctx) // the account of a flow that never captured need not be able to read the list
+	if own.Name == "" {
+		return nil
+	}
+	return diag.Spec.Errorf("the spec no longer captures %s, and the log is still kept for it under %s; "+
+		"delete the flow's row from __scd2c_captures, and drop the slot if no row is left", own.Table, own.Name)
 }
 
 // DescribeCapture says how far a flow has read its source's log, and what the source holds for it.

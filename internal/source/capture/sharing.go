@@ -30,6 +30,14 @@ type share struct {
 	advanced time.Time
 }
 
+// entry is the flow's own, as an earlier run left it.
+func (s *share) entry(ctx context.Context) (own source.Sharer, err error) {
+	if s.list != nil {
+		own, _, err = s.list.Read(ctx)
+	}
+	return own, err
+}
+
 // joining keeps the flows of one process from each making up a name.
 var joining sync.Mutex
 
@@ -53,8 +61,8 @@ func (s *share) join(ctx context.Context) error {
 	if s.own.Name == "" {
 		s.own.Name = "scd2c_" + strings.ToLower(rand.Text()[:12])
 	}
-	if was.Name != "" && was.Name != s.own.Name && !slices.ContainsFunc(others, was.SharesLog) {
-		s.warn("warning: the source is another server than before; if that was PostgreSQL, drop its slot " + was.Name)
+	if s.server.KeepsLog() && was.Name != "" && !was.SharesLog(s.own) && !slices.ContainsFunc(others, was.SharesLog) {
+		s.warn("warning: the source is another database than before; drop the slot " + was.Name + " in that one")
 	}
 	hasFormer := func(other source.Sharer) bool { return was.SharesLog(other) && other.Table == was.Table }
 	if was.SharesLog(s.own) && !slices.ContainsFunc(append(others, s.own), hasFormer) {
@@ -133,6 +141,10 @@ func leave(ctx context.Context, server dblog.Server, list source.Sharers) error 
 	own, others, err := list.Read(ctx)
 	if err != nil || own.Name == "" {
 		return err
+	}
+	if id, err := server.ID(ctx); err == nil && id != own.Server && server.KeepsLog() {
+		return diag.Spec.Errorf("the slot %s is in another database than the spec names now", own.Name).
+			WithHint("name that one, and reset again; if it is gone, delete the flow's row from __scd2c_captures")
 	}
 	sharesTable := func(other source.Sharer) bool { return own.SharesLog(other) && other.Table == own.Table }
 	if !slices.ContainsFunc(others, own.SharesLog) {

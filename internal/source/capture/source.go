@@ -47,7 +47,7 @@ func open(ctx context.Context, r source.Request) (source.Source, error) {
 		return nil, err
 	}
 	f := &follower{Request: r, given: r.Position, pauses: retry.Doubling(100*time.Millisecond, 15*time.Second)}
-	f.share = share{server: server, list: r.Sharers, own: source.Sharer{Table: from.Table}, warn: r.Warn}
+	f.share = share{server: server, list: r.Sharers, warn: r.Warn}
 	f.listener = &listener{
 		table: from.Table, mostRows: int64(r.Rows), batch: &lines{},
 		news: make(chan struct{}, 1), room: make(chan struct{}, 1),
@@ -61,27 +61,35 @@ func open(ctx context.Context, r source.Request) (source.Source, error) {
 
 // begin checks the table, and enters the flow among those that share the log.
 func (f *follower) begin(ctx context.Context) (err error) {
-	p, table := &f.listener.position, f.listener.table
-	*p, err = parse(f.server, f.Position)
-	f.mustCopy = f.Position == "" || f.FromStart
-	switch {
-	case f.mustCopy:
-	case err != nil:
-		return err
-	case p.Table != table.String():
-		return dblog.Lost("source.table is %s, and the flow has followed %s", table, p.Table)
-	default:
-		f.own.Name, f.own.Position = p.Name, p.Log
-	}
+	l := f.listener
+	p, unreadable := parse(f.server, f.Position)
+	var table dblog.Table
 	err = f.retrying(ctx, func() (err error) {
 		f.own.Server, err = f.server.ID(ctx)
 		if err == nil {
-			_, f.listener.keys, err = inspect(ctx, f.server, p.Name, f.Spec, f.Stored)
+			table, l.keys, err = inspect(ctx, f.server, p.Name, f.Spec, f.Stored)
 		}
 		return err
 	})
 	if err != nil {
 		return err
+	}
+	l.position, l.table.Schema = p, table.Schema
+	f.own.Table = l.table
+	was, err := f.entry(ctx)
+	// Slices of a copy that was killed may be in, and no change after the old position can follow those.
+	f.mustCopy = f.Position == "" || f.FromStart || was.Replaces == p.Copy && p.Copy != 0
+	switch {
+	case err != nil:
+		return err
+	case f.mustCopy:
+		f.own.Replaces = p.Copy
+	case unreadable != nil:
+		return unreadable
+	case p.Table != l.table.String():
+		return dblog.Lost("source.table is %s, and the flow has followed %s", l.table, p.Table)
+	default:
+		f.own.Name, f.own.Position = p.Name, p.Log
 	}
 	return f.join(ctx)
 }
@@ -259,7 +267,7 @@ func (f *follower) take(what string) *source.Batch {
 	l, rows := f.listener, f.listener.batch
 	l.batch, f.given, f.gave = &lines{}, l.position.String(), time.Now()
 	signal(l.room)
-	name := what + " of " + l.table.String()
+	name := what + " of " + f.Spec.Settings.Source.Table.String()
 	b := &source.Batch{
 		Name: name, ID: source.UniqueID(what), Content: fmt.Sprintf("%x", sha256.Sum256([]byte(f.given))),
 		Position: f.given, OnlyPosition: rows.rows == 0, Columns: rows.columns,
@@ -278,7 +286,7 @@ func (f *follower) take(what string) *source.Batch {
 
 func (f *follower) Committed(ctx context.Context, text string) {
 	if p, err := parse(f.server, text); err == nil {
-		f.Position, f.own.Position = text, p.Log
+		f.Position, f.own.Position, f.own.Replaces = text, p.Log, 0
 	}
 	if time.Since(f.advanced) >= advanceEvery/2 {
 		f.advance(ctx)

@@ -86,6 +86,7 @@ func (l *Layout) Contents() []Contents {
 		{Table: m.Limits, Rows: NoRows},
 		{Table: m.Forgotten, Rows: NoRows},
 		{Table: m.Readers, Rows: NoRows, Own: ir.Tuple{ReaderSpec}},
+		{Table: m.Captures, Rows: NoRows, Own: ir.Tuple{PositionText}},
 		{Table: l.Inputs, Rows: NoRows},
 		{Table: l.Touched, Rows: Following},
 	}

@@ -53,6 +53,7 @@ func (s *server) Inspect(ctx context.Context, _ string, table flow.TableName, ke
 		t, _, err = c.inspect(ctx, table, keys)
 		return err
 	})
+	t.Schema = s.schema(table)
 	return t, err
 }
 

@@ -236,7 +236,8 @@ func (s *server) Retention(ctx context.Context, _ string, at dblog.Position) (db
 	return kept, err
 }
 
-// The server keeps nothing for a reader.
+func (*server) KeepsLog() bool { return false }
+
 func (*server) Release(context.Context, string, dblog.Position) error { return nil }
 func (*server) Leave(context.Context, string, flow.TableName) error   { return nil }
 

@@ -39,6 +39,8 @@ type Server interface {
 	// It keeps its connection alive however long the Listener takes, and tries nothing again.
 	Stream(ctx context.Context, name string, from Position, tables []flow.TableName, to Listener) error
 
+	// KeepsLog reports whether it holds its log for readers. Its ID then outlasts a failover.
+	KeepsLog() bool
 	// Release lets the server drop its log up to a position, while no Stream is running.
 	Release(ctx context.Context, name string, upTo Position) error
 	// Retention says what the server keeps, for a reader that is at a position.
@@ -62,6 +64,7 @@ type Position interface {
 
 // Table is a source table.
 type Table struct {
+	Schema     string         // so that every account finds the same table
 	Columns    []value.Column // those that the log carries
 	PrimaryKey []string
 	// State is stored, and is all that Compare needs: what the table is, its partitions, files and column types.

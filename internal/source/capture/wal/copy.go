@@ -51,8 +51,12 @@ func (s *server) Copy(
 func (s *server) begin(
 	ctx context.Context, name string, named flow.TableName, keys []string,
 ) (conn *sql.Conn, at dblog.Snapshot, err error) {
-	s.starting.Lock()
-	defer s.starting.Unlock()
+	select {
+	case starting <- struct{}{}:
+		defer func() { <-starting }()
+	case <-ctx.Done():
+		return nil, at, ctx.Err()
+	}
 	t, err := s.inspect(ctx, name, named, keys)
 	if err != nil {
 		return nil, at, err

@@ -25,6 +25,7 @@ var tableQuery string
 type table struct {
 	state
 	Quoted, Schema, Account string // as SQL spells them
+	SchemaName              string
 	Partitioned             bool
 	PrimaryKey              []string
 	Unique                  [][]string // the indexes without NULLs that hold after each row's change
@@ -86,7 +87,9 @@ func (s *server) Inspect(ctx context.Context, name string, named flow.TableName,
 
 func (t *table) summary() (dblog.Table, error) {
 	text, err := json.Marshal(t.state)
-	return dblog.Table{Columns: newLayout(t.sent()).Columns, PrimaryKey: t.PrimaryKey, State: string(text)}, err
+	return dblog.Table{
+		Schema: t.SchemaName, Columns: newLayout(t.sent()).Columns, PrimaryKey: t.PrimaryKey, State: string(text),
+	}, err
 }
 
 // sent are the columns that the log carries.

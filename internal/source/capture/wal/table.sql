@@ -64,6 +64,7 @@ SELECT json_build_object(
 	'maySelect', has_table_privilege(t.oid, 'SELECT'),
 	'hidesRows', row_security_active(t.oid),
 	'schema', t.relnamespace::REGNAMESPACE,
+	'schemaName', (SELECT nspname FROM pg_namespace WHERE oid = t.relnamespace),
 	'account', quote_ident(current_user),
 	'logical', current_setting('wal_level') = 'logical',
 	'version', major)

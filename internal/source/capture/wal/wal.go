@@ -12,7 +12,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"sync"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -28,10 +27,12 @@ var settings = map[string]string{
 	"statement_timeout": "0", "idle_in_transaction_session_timeout": "0",
 }
 
-type server struct {
-	*postgres.Source
-	starting sync.Mutex // copies start one at a time, so that one spare slot serves any number
-}
+type server struct{ *postgres.Source }
+
+// starting has the copies of a process start one at a time, so that one spare slot serves any number.
+var starting = make(chan struct{}, 1)
+
+func (*server) KeepsLog() bool { return true }
 
 // Open checks a server's URL. It does not connect.
 func Open(address string) (dblog.Server, error) {
