@@ -21,7 +21,8 @@ func (c commands) Refresh(engine ir.Capabilities, first bool) (program.Refresh, 
 	r := program.Refresh{
 		Untraced: j.Untraced(), Erasures: j.Erasures(), Expect: j.ExpectInputs(), Acknowledge: j.Acknowledge(),
 		Begin: beginRefresh(w), Advance: j.Advance(), All: j.All(), Some: j.Some(false), Again: j.Again(),
-		Write: writeRefresh(w, schema.Joined), Erase: append(writeRefresh(w, schema.Forget), maintain.FollowErasure(w)...),
+		Write: writeRefresh(w, schema.Joined),
+		Erase: append(writeRefresh(w, schema.Forget), maintain.FollowErasure(w)...),
 	}
 	r.Look, r.Inputs = j.Look()
 	if first && w.Plan.Join.FirstBatch != "" {
@@ -55,7 +56,8 @@ func writeRefresh(w *work.Space, kind schema.Kind) []ir.Step {
 func finishBuild(w *work.Space) []ir.Step {
 	closed := ir.CountIf(ir.Not(w.IsCurrent()))
 	counts := work.Counts{Name: "versions", Rows: w.Target.Rows(), Columns: slices.Concat(
-		ir.Set(schema.CountEvents, ir.Count()), ir.Set(schema.CountOpened, ir.Count()), ir.Set(schema.CountClosed, closed))}
+		ir.Set(schema.CountEvents, ir.Count()), ir.Set(schema.CountOpened, ir.Count()),
+		ir.Set(schema.CountClosed, closed))}
 	steps := append(merge.Steps(w), w.EnterCounted(schema.Joined, counts))
 	for _, a := range w.Aggregates {
 		disputed := w.RefuseDisputed(w.Target, w.IsCurrent(), w.AggregateExpressions(a.Name)...)

@@ -9,7 +9,7 @@ import (
 
 func TestUndoForgetAggregatesSinksAndJoinsWorkOnACapturedFlow(t *testing.T) {
 	c := pgCaptured(t, pgStart(t), `aggregates: {by_v: {group_by: [v], measures: {n: count(*)}}}
-sinks: {out: {dir: out}}`, pgPlain)
+sinks: {out: {dir: out/out}}`, pgPlain)
 	joined := *c.Flow
 	joined.SpecPath = c.Write("joined.yaml", "target: joined\nfrom: flow.yaml\nselect: {shout: upper(v)}\n")
 	shouts := func(want ...string) {

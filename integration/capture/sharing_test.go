@@ -111,7 +111,7 @@ func TestEachAccountFollowsTheTableOnItsOwnSearchPath(t *testing.T) {
 	source := pgDatabase(t, pgStart(t))
 	for _, tenant := range []string{"north", "south"} {
 		source.Exec(t, strings.ReplaceAll(`CREATE ROLE X SUPERUSER LOGIN PASSWORD 'X'; CREATE SCHEMA X;
-			CREATE TABLE X.t (id INT PRIMARY KEY, v TEXT)`, "X", tenant))
+			CREATE TABLE X.t (id INT PRIMARY KEY, v VARCHAR)`, "X", tenant))
 	}
 	c := newCaptured(t, source, pgAs(t, source, "north"), "t")
 	c.Write("south.yaml", captureSpec("south", pgAs(t, source, "south"), "t"))

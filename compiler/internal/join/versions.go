@@ -71,7 +71,9 @@ func (j *Joiner) withPrevious(versions ir.Window) ir.Relation {
 		lag := versions.Frames[0].Apply(ir.OpLag, d.Expr)
 		changes := byTime.Apply(ir.OpCount, ir.When(ir.Test(ir.OpDiffers, d.Expr, value), ir.Int(1)))
 		behind, numbers = append(behind, lag.As(d.Name)), append(numbers, value.As(d.Name), changes.As(stretch.Name))
-		frame := &ir.Frame{Name: "stretch_" + n, Partition: append(slices.Clone(j.w.Keys), stretch), Order: byTime.Order}
+		frame := &ir.Frame{
+			Name: "stretch_" + n, Partition: append(slices.Clone(j.w.Keys), stretch), Order: byTime.Order,
+		}
 		result.Frames, result.Outputs = append(result.Frames, frame), append(result.Outputs, first(frame, value))
 	}
 	versions.Outputs = append(versions.Outputs, behind...)

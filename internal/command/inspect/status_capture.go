@@ -70,7 +70,8 @@ func captureProblems(l capture.Lag, limits Limits, now time.Time) (problems []st
 	switch {
 	case l.Behind == 0 || l.Position == "":
 	case kept > 0 && age > kept/2:
-		problems = append(problems, fmt.Sprintf("the flow is %s behind, and the source keeps its log for %s", age, kept))
+		problems = append(problems,
+			fmt.Sprintf("the flow is %s behind, and the source keeps its log for %s", age, kept))
 	case limits.MaxWait > 0 && age > limits.MaxWait:
 		problems = append(problems, fmt.Sprintf("input waits: the log of the last %s", age))
 	}
