@@ -54,6 +54,7 @@ var mysqlStatements = []struct{ engine, statements, reason string }{
 	{"", asText + "USE mysql; DELETE FROM `$db`.$t", "binlog_format"},
 	{"", "CREATE VIEW $t_v AS SELECT * FROM $t; " + asText + "DELETE FROM $t_v", "binlog_format"},
 	{"", asText + "LOAD DATA LOCAL INFILE 'Reader::ids' INTO TABLE $t (id)", "binlog_format"},
+	{"", asText + "CREATE TEMPORARY TABLE $t (id INT)", "temporary"},
 	{rig.MariaDB, asText + "ANALYZE FORMAT = JSON DELETE FROM $t", "binlog_format"},
 	{"", "SET binlog_row_image = MINIMAL; UPDATE $t SET n = 2", "binlog_row_image"},
 	{"", "ALTER TABLE $t ADD b TEXT; SET binlog_row_image = NOBLOB; UPDATE $t SET n = 2", "binlog_row_image"},

@@ -73,6 +73,11 @@ func (t *table) judge(s statement) (fault string, truncates bool) {
 		if slices.ContainsFunc(s.list(), names) {
 			fault = "it was dropped, renamed or replaced"
 		}
+	case s.skip("CREATE TEMPORARY TABLE", "CREATE OR REPLACE TEMPORARY TABLE"): // its TRUNCATE would look the same
+		s.skip("IF NOT EXISTS")
+		if t.named(&s.tokens, s.schema) {
+			fault = "a session without binlog_format = ROW made a temporary table of the same name"
+		}
 	case s.skip("ALTER"):
 		s.skip("ONLINE")
 		ignores := s.skip("IGNORE")
