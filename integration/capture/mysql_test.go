@@ -139,6 +139,7 @@ type heard struct {
 	end     dblog.Position
 	changes []dblog.Change
 	refusal error
+	open    bool // the last change has yet to commit
 }
 
 var errHeardAll = errors.New("the end was reached")
@@ -146,20 +147,28 @@ var errHeardAll = errors.New("the end was reached")
 func (h *heard) Change(change *dblog.Change) error {
 	kept := *change
 	kept.Old, kept.New = append([]dblog.Value(nil), change.Old...), append([]dblog.Value(nil), change.New...)
-	h.changes = append(h.changes, kept)
+	h.changes, h.open = append(h.changes, kept), true
 	return nil
 }
 
 func (h *heard) Commit(commit dblog.Commit) error {
+	h.open = false
 	if commit.Position.Has(h.end) {
 		return errHeardAll
 	}
 	return nil
 }
 
+// RollbackTo also hears of the tables of other checks.
+func (h *heard) RollbackTo(string) error {
+	if h.open {
+		return errors.New("changes to the table were undone")
+	}
+	return nil
+}
+
 func (h *heard) Refuse(_ flow.TableName, why error) { h.refusal = why }
 func (*heard) Savepoint(string)                     {}
-func (*heard) RollbackTo(string) error              { return errors.New("no check undoes changes") }
 func (*heard) Released() dblog.Position             { return nil }
 
 // hear reads a log from a position to its present end.
