@@ -25,6 +25,7 @@ func (c commands) Refresh(engine ir.Capabilities, first bool) (program.Refresh, 
 		Erase: append(writeRefresh(w, schema.Forget), maintain.FollowErasure(w)...),
 	}
 	r.Look, r.Inputs = j.Look()
+	r.Index = indexIDs(w)
 	if first && w.Plan.Join.FirstBatch != "" {
 		r.All, r.Write, r.Erase = j.Build(), finishBuild(w), append(finishBuild(w), maintain.FollowErasure(w)...)
 	}
@@ -66,6 +67,13 @@ func finishBuild(w *work.Space) []ir.Step {
 	return steps
 }
 
+func indexIDs(w *work.Space) []ir.Step {
+	if !w.Stored.ID.Exists() || w.Scratch {
+		return nil
+	}
+	return []ir.Step{ir.Prepare.Step(ir.AddIndex{Table: w.Target, Index: w.IDIndex()}, "an index on the surrogate key")}
+}
+
 // Subscribe makes what a joined flow needs of its inputs.
 func (c commands) Subscribe() []ir.Step { return join.New(c.Space(work.Applying)).Subscribe() }
 
@@ -96,6 +104,6 @@ func joinScript(w *work.Space, p ir.Program, section program.Section) ir.Program
 		j.Advance(), writeRefresh(w, schema.Joined))
 	sources := ir.Assign(program.Source, ir.Str(program.JoinSource(w.Flow.Reads())))
 	p.Before = slices.Concat(p.Before, w.CreateTables(p.Transaction), []ir.Step{ir.Prepare.Step(sources, "")})
-	p.ByAddress, p.After = w.Plan.Locate == plan.ByAddress, j.Acknowledge()
+	p.ByAddress, p.After = w.Plan.Locate == plan.ByAddress, append(j.Acknowledge(), indexIDs(w)...)
 	return p
 }

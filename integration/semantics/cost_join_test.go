@@ -251,3 +251,18 @@ func TestTheRecordKeepsOnlyWhatAReaderLacks(t *testing.T) {
 		rig.Lists(t, afterBatch(5), "5")
 	})
 }
+
+func TestAJoinedFlowsSurrogateKeyHasAnIndex(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, engine string) {
+		dim, _, _ := newPrices(t, engine, "nulls")
+		dim.SetSpec(rig.ReadFile(t, dim.SpecPath) + "\noutput: {surrogate_key: sk}\n")
+		dim.Do("reset", "--yes")
+		dim.Do("run")
+		rig.Lists(t, dim.Query(t, dim.Pick("",
+			"SELECT column_name FROM information_schema.statistics WHERE table_schema = DATABASE() "+
+				"AND index_name LIKE '%ids'",
+			"SELECT pg_get_indexdef(indexrelid, 1, true) FROM pg_index WHERE indexrelid::regclass::text LIKE '%ids'",
+		)), "sk")
+	}, rig.MySQL, rig.Postgres)
+}

@@ -10,19 +10,19 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/21: refuse customers if its stored meaning is another
+-- prepare 1/22: refuse customers if its stored meaning is another
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of customers is not the one that this SQL was compiled for; run '
     'the command again; for a script, compile again with --db'
   FROM "customers__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> '2a101e6aec725754d10f88e6e91681612ad1a598483133816153e61d470d9f19')];
--- prepare 2/21: refuse plans if its stored meaning is another
+-- prepare 2/22: refuse plans if its stored meaning is another
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of plans is not the one that this SQL was compiled for; run the '
     'command again; for a script, compile again with --db'
   FROM "plans__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> '566814f541dbea8eb251950dd1f7838f6ca61eb34da4290c544632d02c54664e')];
--- prepare 3/21: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 3/22: refuse a table that is not this flow's, and a flow that has lost a table
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   WITH "columns_found" AS (
     SELECT COUNT(CASE WHEN LOWER("table_name") = 'dim_customer__scd2c_flow' THEN 1 END) AS "flow",
@@ -43,10 +43,10 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     'starts a flow again'
   FROM "columns_found"
   WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
--- prepare 4/21: the flow's meaning, which later runs must share
+-- prepare 4/22: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "dim_customer__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
--- prepare 5/21: if the flow is new, store its meaning
+-- prepare 5/22: if the flow is new, store its meaning
 INSERT INTO "dim_customer__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "dim_customer__scd2c_flow")
 SELECT 3, '9175e203fdbf53382b9f74ee226122326cf4f3746796258923923f4e48d09686',
@@ -58,57 +58,57 @@ SELECT 3, '9175e203fdbf53382b9f74ee226122326cf4f3746796258923923f4e48d09686',
     '"text":"\"plan\".\"name\""}],"latest":[{"name":"name","text":"\"name\""}]},'
     '"output":{"start":"__START_AT","end":"__END_AT","surrogate_key":"customer_key"}}'
 FROM "known" WHERE "meanings" = 0;
--- prepare 6/21: refuse a flow whose stored meaning is another
+-- prepare 6/22: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of dim_customer is not the one that this SQL was compiled for; '
     'run scd2c migrate, then compile again with --db'
   FROM "dim_customer__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> '9175e203fdbf53382b9f74ee226122326cf4f3746796258923923f4e48d09686')];
--- prepare 7/21: upgrade a flow of an earlier format
+-- prepare 7/22: upgrade a flow of an earlier format
 UPDATE "dim_customer__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
--- prepare 8/21: one row for each version
+-- prepare 8/22: one row for each version
 CREATE TABLE IF NOT EXISTS "dim_customer" ("id" BIGINT NOT NULL, "plan" VARCHAR, "name" VARCHAR,
   "__START_AT" DATE NOT NULL, "__END_AT" DATE, "customer_key" VARCHAR, "__scd2c_batch" BIGINT NOT NULL);
--- prepare 9/21: how far each source has been read
+-- prepare 9/22: how far each source has been read
 CREATE TABLE IF NOT EXISTS "dim_customer__scd2c_positions" ("source" VARCHAR NOT NULL, "position" VARCHAR NOT NULL);
--- prepare 10/21: the last batch of each input that the target shows
+-- prepare 10/22: the last batch of each input that the target shows
 CREATE TABLE IF NOT EXISTS "dim_customer__scd2c_inputs"
   ("flow" VARCHAR NOT NULL, "batch" BIGINT NOT NULL, "token" VARCHAR NOT NULL);
--- prepare 11/21: one row for each batch applied
+-- prepare 11/22: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "dim_customer__scd2c_ledger" ("batch" BIGINT, "batch_id" VARCHAR NOT NULL,
   "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
   "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
   "corrected" BIGINT, UNIQUE ("batch_id"), PRIMARY KEY ("batch"));
--- prepare 12/21: the joined flows that read this one, and how far
+-- prepare 12/22: the joined flows that read this one, and how far
 CREATE TABLE IF NOT EXISTS "customers__scd2c_readers"
   ("flow" VARCHAR NOT NULL, "batch" BIGINT NOT NULL, "spec" VARCHAR);
 INSERT INTO "customers__scd2c_readers" ("flow", "batch")
 WITH "known" AS (SELECT COUNT(*) AS "listed" FROM "customers__scd2c_readers" WHERE "flow" = 'dim_customer')
 SELECT 'dim_customer', 0 FROM "known" WHERE "listed" = 0;
--- prepare 13/21: the keys that each batch changed, for the joined flows that read this one
+-- prepare 13/22: the keys that each batch changed, for the joined flows that read this one
 CREATE TABLE IF NOT EXISTS "customers__scd2c_touched" ("__scd2c_batch" BIGINT NOT NULL, "__scd2c_row" BIGINT NOT NULL,
   "id" BIGINT, "__scd2c_since" DATE, "__scd2c_from" DATE, "__scd2c_to" DATE);
--- prepare 14/21: the joined flows that read this one, and how far
+-- prepare 14/22: the joined flows that read this one, and how far
 CREATE TABLE IF NOT EXISTS "plans__scd2c_readers" ("flow" VARCHAR NOT NULL, "batch" BIGINT NOT NULL, "spec" VARCHAR);
 INSERT INTO "plans__scd2c_readers" ("flow", "batch")
 WITH "known" AS (SELECT COUNT(*) AS "listed" FROM "plans__scd2c_readers" WHERE "flow" = 'dim_customer')
 SELECT 'dim_customer', 0 FROM "known" WHERE "listed" = 0;
--- prepare 15/21: the keys that each batch changed, for the joined flows that read this one
+-- prepare 15/22: the keys that each batch changed, for the joined flows that read this one
 CREATE TABLE IF NOT EXISTS "plans__scd2c_touched" ("__scd2c_batch" BIGINT NOT NULL, "__scd2c_row" BIGINT NOT NULL,
   "id" BIGINT, "__scd2c_since" DATE, "__scd2c_from" DATE, "__scd2c_to" DATE);
--- prepare 16/21: an index on plan_id of customers, to follow a change of plan
--- prepare 17/21: a work table for the keys of plan that have changed, and when
+-- prepare 16/22: an index on plan_id of customers, to follow a change of plan
+-- prepare 17/22: a work table for the keys of plan that have changed, and when
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_changed_1" ("_key_1" BIGINT NOT NULL, "_from" DATE, "_to" DATE);
--- prepare 18/21: a work table for the keys whose rows can have changed
+-- prepare 18/22: a work table for the keys whose rows can have changed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_keys" ("id" BIGINT NOT NULL);
--- prepare 19/21: a work table for the versions of plan, and rows of NULLs for the times between and around them
+-- prepare 19/22: a work table for the versions of plan, and rows of NULLs for the times between and around them
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tiles_1" ("_key_1" BIGINT NOT NULL, "_version" DATE NOT NULL,
   "_part" BIGINT NOT NULL, "_from" DATE, "_to" DATE, "name" VARCHAR);
--- prepare 20/21: a work table for the rows that those keys should have
+-- prepare 20/22: a work table for the rows that those keys should have
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_joined"
   ("id" BIGINT NOT NULL, "_first" DATE NOT NULL, "plan" VARCHAR, "name" VARCHAR, "_end" DATE, "_next" DATE);
--- prepare 21/21: a work table for the rows that must be written or removed
+-- prepare 21/22: a work table for the rows that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_first" DATE NOT NULL,
   "_origin" ENUM('anchor', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "plan" VARCHAR, "name" VARCHAR,
   "_old_end" DATE, "_row" BIGINT, "_end" DATE, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
@@ -275,3 +275,5 @@ WHERE t."flow" = 'dim_customer' AND t."batch" <> getvariable('scd2c_last_1');
 -- ledger 5/5: tell plans how far it has been read
 UPDATE "plans__scd2c_readers" AS t SET "batch" = getvariable('scd2c_last_2')
 WHERE t."flow" = 'dim_customer' AND t."batch" <> getvariable('scd2c_last_2');
+
+-- prepare 22/22: an index on the surrogate key

@@ -25,7 +25,7 @@ SELECT 'another process is writing to this flow; try again when it has finished'
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 1/21: refuse customers if its stored meaning is another
+-- prepare 1/22: refuse customers if its stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of customers is not the one that this SQL was compiled for; run '
   'the command again; for a script, compile again with --db'
@@ -33,7 +33,7 @@ FROM `customers__scd2c_flow` WHERE `migration` IS NOT NULL OR `format_version` >
   OR `fingerprint` <> '2a101e6aec725754d10f88e6e91681612ad1a598483133816153e61d470d9f19';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 2/21: refuse plans if its stored meaning is another
+-- prepare 2/22: refuse plans if its stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of plans is not the one that this SQL was compiled for; run the '
   'command again; for a script, compile again with --db'
@@ -41,7 +41,7 @@ FROM `plans__scd2c_flow` WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> '566814f541dbea8eb251950dd1f7838f6ca61eb34da4290c544632d02c54664e';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 3/21: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 3/22: refuse a table that is not this flow's, and a flow that has lost a table
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
   SELECT COUNT(IF(LOWER(`table_name`) = 'dim_customer__scd2c_flow', 1, NULL)) AS `flow`,
     COUNT(IF(LOWER(`table_name`) = 'dim_customer__scd2c_ledger', 1, NULL)) AS `ledger`,
@@ -61,11 +61,11 @@ FROM `columns_found`
 WHERE (`target` > 0 AND (`target_mark` = 0 OR `flow` = 0)) OR (`ledger` > 0 AND (`target` = 0 OR `aux` = 0));
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 4/21: the flow's meaning, which later runs must share
+-- prepare 4/22: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `dim_customer__scd2c_flow` (`format_version` BIGINT, `fingerprint` VARCHAR(64) NOT NULL,
   `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 5/21: if the flow is new, store its meaning
+-- prepare 5/22: if the flow is new, store its meaning
 INSERT INTO `dim_customer__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `dim_customer__scd2c_flow`)
 SELECT 3, '9175e203fdbf53382b9f74ee226122326cf4f3746796258923923f4e48d09686',
@@ -77,7 +77,7 @@ SELECT 3, '9175e203fdbf53382b9f74ee226122326cf4f3746796258923923f4e48d09686',
     ',"text":"\\"plan\\".\\"name\\""}],"latest":[{"name":"name","text":"\\"name\\""}]},'
     '"output":{"start":"__START_AT","end":"__END_AT","surrogate_key":"customer_key"}}'
 FROM `known` WHERE `meanings` = 0;
--- prepare 6/21: refuse a flow whose stored meaning is another
+-- prepare 6/22: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of dim_customer is not the one that this SQL was compiled for; '
   'run scd2c migrate, then compile again with --db'
@@ -85,49 +85,49 @@ FROM `dim_customer__scd2c_flow` WHERE `migration` IS NOT NULL OR `format_version
   OR `fingerprint` <> '9175e203fdbf53382b9f74ee226122326cf4f3746796258923923f4e48d09686';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 7/21: upgrade a flow of an earlier format
+-- prepare 7/22: upgrade a flow of an earlier format
 UPDATE `dim_customer__scd2c_flow` AS t SET t.`format_version` = 3 WHERE t.`format_version` < 3;
--- prepare 8/21: one row for each version
+-- prepare 8/22: one row for each version
 CREATE TABLE IF NOT EXISTS `dim_customer` (`id` BIGINT, `plan` LONGTEXT, `name` LONGTEXT, `__START_AT` DATE,
-  `__END_AT` DATE, `customer_key` VARCHAR(32), `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`, `__START_AT`),
-  KEY (`customer_key`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 9/21: how far each source has been read
+  `__END_AT` DATE, `customer_key` VARCHAR(32), `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`, `__START_AT`))
+  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+-- prepare 9/22: how far each source has been read
 CREATE TABLE IF NOT EXISTS `dim_customer__scd2c_positions`
   (`source` VARCHAR(64), `position` LONGTEXT NOT NULL, PRIMARY KEY (`source`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 10/21: the last batch of each input that the target shows
+-- prepare 10/22: the last batch of each input that the target shows
 CREATE TABLE IF NOT EXISTS `dim_customer__scd2c_inputs`
   (`flow` VARCHAR(200), `batch` BIGINT NOT NULL, `token` VARCHAR(64) NOT NULL, PRIMARY KEY (`flow`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 11/21: one row for each batch applied
+-- prepare 11/22: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `dim_customer__scd2c_ledger` (`batch` BIGINT, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
   `closed` BIGINT, `corrected` BIGINT, UNIQUE (`batch_id`), PRIMARY KEY (`batch`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 12/21: the joined flows that read this one, and how far
+-- prepare 12/22: the joined flows that read this one, and how far
 CREATE TABLE IF NOT EXISTS `customers__scd2c_readers`
   (`flow` VARCHAR(200), `batch` BIGINT NOT NULL, `spec` LONGTEXT, PRIMARY KEY (`flow`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 INSERT INTO `customers__scd2c_readers` (`flow`, `batch`)
 WITH `known` AS (SELECT COUNT(*) AS `listed` FROM `customers__scd2c_readers` WHERE `flow` = 'dim_customer')
 SELECT 'dim_customer', 0 FROM `known` WHERE `listed` = 0;
--- prepare 13/21: the keys that each batch changed, for the joined flows that read this one
+-- prepare 13/22: the keys that each batch changed, for the joined flows that read this one
 CREATE TABLE IF NOT EXISTS `customers__scd2c_touched` (`__scd2c_batch` BIGINT, `__scd2c_row` BIGINT, `id` BIGINT,
   `__scd2c_since` DATE, `__scd2c_from` DATE, `__scd2c_to` DATE, PRIMARY KEY (`__scd2c_batch`, `__scd2c_row`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 14/21: the joined flows that read this one, and how far
+-- prepare 14/22: the joined flows that read this one, and how far
 CREATE TABLE IF NOT EXISTS `plans__scd2c_readers`
   (`flow` VARCHAR(200), `batch` BIGINT NOT NULL, `spec` LONGTEXT, PRIMARY KEY (`flow`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 INSERT INTO `plans__scd2c_readers` (`flow`, `batch`)
 WITH `known` AS (SELECT COUNT(*) AS `listed` FROM `plans__scd2c_readers` WHERE `flow` = 'dim_customer')
 SELECT 'dim_customer', 0 FROM `known` WHERE `listed` = 0;
--- prepare 15/21: the keys that each batch changed, for the joined flows that read this one
+-- prepare 15/22: the keys that each batch changed, for the joined flows that read this one
 CREATE TABLE IF NOT EXISTS `plans__scd2c_touched` (`__scd2c_batch` BIGINT, `__scd2c_row` BIGINT, `id` BIGINT,
   `__scd2c_since` DATE, `__scd2c_from` DATE, `__scd2c_to` DATE, PRIMARY KEY (`__scd2c_batch`, `__scd2c_row`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 16/21: an index on plan_id of customers, to follow a change of plan
+-- prepare 16/22: an index on plan_id of customers, to follow a change of plan
 SET @scd2c_index = IF(EXISTS (
   SELECT 1 FROM `information_schema`.`statistics`
   WHERE (table_schema = DATABASE() AND table_name = 'customers') AND index_name = 'customers__scd2c_join_a427196b'),
@@ -137,18 +137,18 @@ EXECUTE scd2c_index;
 -- in case this session has made the work tables before
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_changed_1`, `__scd2c_keys`, `__scd2c_tiles_1`, `__scd2c_joined`,
   `__scd2c_tagged`;
--- prepare 17/21: a work table for the keys of plan that have changed, and when
+-- prepare 17/22: a work table for the keys of plan that have changed, and when
 CREATE TEMPORARY TABLE `__scd2c_changed_1`
   (`_key_1` BIGINT, `_from` DATE, `_to` DATE, PRIMARY KEY (`_key_1`) USING BTREE);
--- prepare 18/21: a work table for the keys whose rows can have changed
+-- prepare 18/22: a work table for the keys whose rows can have changed
 CREATE TEMPORARY TABLE `__scd2c_keys` (`id` BIGINT, PRIMARY KEY (`id`) USING BTREE);
--- prepare 19/21: a work table for the versions of plan, and rows of NULLs for the times between and around them
+-- prepare 19/22: a work table for the versions of plan, and rows of NULLs for the times between and around them
 CREATE TEMPORARY TABLE `__scd2c_tiles_1` (`_key_1` BIGINT, `_version` DATE, `_part` BIGINT, `_from` DATE, `_to` DATE,
   `name` LONGTEXT, PRIMARY KEY (`_key_1`, `_version`, `_part`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 20/21: a work table for the rows that those keys should have
+-- prepare 20/22: a work table for the rows that those keys should have
 CREATE TEMPORARY TABLE `__scd2c_joined` (`id` BIGINT, `_first` DATE, `plan` LONGTEXT, `name` LONGTEXT, `_end` DATE,
   `_next` DATE, PRIMARY KEY (`id`, `_first`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 21/21: a work table for the rows that must be written or removed
+-- prepare 21/22: a work table for the rows that must be written or removed
 CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT, `_first` DATE, `_origin` ENUM('anchor', 'new', 'target'),
   `_arrival` BIGINT NOT NULL, `plan` LONGTEXT, `name` LONGTEXT, `_old_end` DATE, `_end` DATE,
   `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
@@ -319,5 +319,13 @@ WHERE t.`flow` = 'dim_customer' AND t.`batch` <> @scd2c_last_1;
 -- ledger 5/5: tell plans how far it has been read
 UPDATE `plans__scd2c_readers` AS t SET t.`batch` = @scd2c_last_2
 WHERE t.`flow` = 'dim_customer' AND t.`batch` <> @scd2c_last_2;
+
+-- prepare 22/22: an index on the surrogate key
+SET @scd2c_index = IF(EXISTS (
+  SELECT 1 FROM `information_schema`.`statistics`
+  WHERE (table_schema = DATABASE() AND table_name = 'dim_customer') AND index_name = 'dim_customer__scd2c_ids'), 'DO 0',
+  'CREATE INDEX `dim_customer__scd2c_ids` ON `dim_customer` (`customer_key`(32))');
+PREPARE scd2c_index FROM @scd2c_index;
+EXECUTE scd2c_index;
 
 DO RELEASE_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.dim_customer')), 224));

@@ -77,6 +77,7 @@ type Joiner struct {
 
 	steps        map[bool]*program.Refresh // by whether the batch is the first
 	acknowledged bool
+	indexed      bool
 }
 
 // Refresh returns the entry of its batch, or nil if there was nothing to do.
@@ -108,6 +109,10 @@ func (j *Joiner) Refresh(ctx context.Context) (entry *store.Entry, err error) {
 	if err == nil && !j.acknowledged && !j.DryRun { // also for a run that was killed just before this
 		err = run(ctx, b.conn, b.Acknowledge)
 		j.acknowledged = err == nil
+	}
+	if err == nil && !j.indexed && !j.DryRun {
+		err = run(ctx, b.conn, b.Index)
+		j.indexed = err == nil
 	}
 	return entry, err
 }

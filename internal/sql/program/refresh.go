@@ -26,6 +26,7 @@ type Refresh struct {
 	Expect           []ir.Step // refuses an input whose meaning has changed
 	Write, Erase     []ir.Step
 	Acknowledge      []ir.Step // after the commit
+	Index            []ir.Step // after the first commit: make the indexes that would have slowed it
 }
 
 // JoinInput is a flow that a joined one reads. Its batches after Shown, up to Last, are pending.

@@ -75,7 +75,7 @@ var (
 
 // layOutOutput adds what the spec's output asks for besides columns.
 func (l *Layout) layOutOutput() {
-	f, name := l.Flow, l.Flow.Target.Name
+	f := l.Flow
 	if f.KeepsIDs {
 		l.KeptIDs = l.beside("kept_ids", "the surrogate keys that adopted versions had", []string{DerivedID.Name},
 			ir.Required(DerivedID, KeptID, KeptFor))
@@ -83,8 +83,8 @@ func (l *Layout) layOutOutput() {
 	if l.Scratch {
 		return
 	}
-	if id := l.Stored.ID; id.Exists() {
-		l.Target.Indexes = append(l.Target.Indexes, ir.Index{Name: companion(name, "ids"), Column: id.Name})
+	if l.Stored.ID.Exists() && !f.IsJoined() { // a joined flow makes it after its first batch, which is far quicker
+		l.Target.Indexes = append(l.Target.Indexes, l.IDIndex())
 	}
 	if f.View != "" {
 		columns := l.ShownColumns()
@@ -145,4 +145,9 @@ func (m Mirror) Table(columns []value.Column) *ir.Table {
 func (m Mirror) Incoming(columns []value.Column) *ir.Table {
 	t := m.Table(columns)
 	return WorkTable("incoming", "the changes of one pid", t.Key, slices.Concat(t.Columns, ir.Required(Entering)))
+}
+
+// IDIndex is the target's index on its surrogate key.
+func (l *Layout) IDIndex() ir.Index {
+	return ir.Index{Name: companion(l.Flow.Target.Name, "ids"), Column: l.Stored.ID.Name}
 }
