@@ -57,15 +57,20 @@ func (r relay) check() {
 	}
 }
 
-// restartBroker signals it, and waits until the one that takes its place leads the topic.
-func restartBroker(topic topic, signal syscall.Signal) {
+// restartBroker signals it, calls meanwhile, and waits until the one that takes its place leads the topic.
+//
+// It first lets the broker finish the transactions that it has been told to end. A lone broker that goes down amid that
+// can leave them hanging, which takes an operator to mend.
+func restartBroker(topic topic, signal syscall.Signal, meanwhile func()) {
 	t, pidFile := topic.t, os.Getenv("SCD2C_TEST_KAFKA_PID_FILE")
 	t.Helper()
 	before := rig.ReadFile(t, pidFile)
 	pid, err := strconv.Atoi(strings.TrimSpace(before))
 	rig.Must(t, err)
+	topic.finishCommits()
 	rig.Must(t, syscall.Kill(pid, signal))
 	rig.Until(t, "the broker has ended", func() bool { return rig.ReadFile(t, pidFile) != before })
+	meanwhile()
 	rig.Until(t, "the broker is back", func() bool {
 		_, err := topic.tryOffset(end)
 		return err == nil
@@ -79,22 +84,23 @@ func TestAFollowerOutlivesItsBroker(t *testing.T) {
 	run := r.Follow("--batch-rows", "20")
 	r.catchUp(run)
 
-	// The sink is idle here. A lone broker that shuts down amid a commit can lose the transaction's end.
-	r.out.settle()
-	restartBroker(r.in, syscall.SIGTERM)
-	run.Says("will keep trying")
+	restartBroker(r.in, syscall.SIGTERM, func() { run.Says("will keep trying") })
 	r.produce(10)
 	r.catchUp(run)
 
-	for r.produce(200); !r.out.hasOpenTransaction(); {
-		if run.Ended() {
-			t.Fatalf("the follower has ended:\n%s", &run.Stderr)
-		}
+	run.Until("it is frozen inside a transaction of the sink", func() bool {
 		if people.EventsIn(t, run.Stdout.String()) == int64(len(r.Events)) {
-			r.produce(200)
+			r.produce(100)
 		}
-	}
-	restartBroker(r.in, syscall.SIGKILL)
+		run.Signal(syscall.SIGSTOP)
+		r.out.finishCommits()
+		if r.out.hasOpenTransaction() {
+			return true
+		}
+		run.Signal(syscall.SIGCONT)
+		return false
+	})
+	restartBroker(r.in, syscall.SIGKILL, func() { run.Signal(syscall.SIGCONT) })
 	r.produce(10)
 	r.catchUp(run)
 	rig.Exits(t, run.Stop(syscall.SIGTERM), 0)
@@ -134,7 +140,7 @@ func TestOnlyCommittedTransactionsAreRead(t *testing.T) {
 	first, aborted := begin(r.Messages(9)), begin(doomed)
 	finish(first, kgo.TryCommit)
 	finish(aborted, kgo.TryAbort)
-	r.in.settle()
+	r.in.finishCommits()
 	before := slices.Clone(r.Events)
 
 	// A run ends at an open transaction, and leaves what was written behind it.

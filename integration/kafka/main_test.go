@@ -128,10 +128,17 @@ func (topic topic) tryOffset(of place) (sum int64, err error) {
 
 func (topic topic) hasOpenTransaction() bool { return topic.offset(stableEnd) < topic.offset(end) }
 
-// settle waits for the markers that the broker writes after it has answered a commit.
-func (topic topic) settle() {
+// finishCommits waits for the markers that the broker writes after it has answered a commit or an abort.
+func (topic topic) finishCommits() {
 	topic.t.Helper()
-	rig.Until(topic.t, "no transaction is open", func() bool { return !topic.hasOpenTransaction() })
+	rig.Until(topic.t, "no transaction is half ended", func() bool {
+		request := kmsg.NewPtrListTransactionsRequest()
+		request.StateFilters = []string{"PrepareCommit", "PrepareAbort"}
+		response, err := request.RequestWith(topic.t.Context(), topic.admin)
+		rig.Must(topic.t, err)
+		rig.EqualLines(topic.t, "the unknown states", response.UnknownStateFilters, nil)
+		return response.ErrorCode == 0 && len(response.TransactionStates) == 0
+	})
 }
 
 // readUntil reads from the start, aborted messages too, until what it has read is enough.

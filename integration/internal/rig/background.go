@@ -129,10 +129,16 @@ func (b *Background) Kill() {
 	<-b.ended
 }
 
+// Signal sends one.
+func (b *Background) Signal(signal os.Signal) {
+	b.t.Helper()
+	Must(b.t, b.command.Process.Signal(signal))
+}
+
 // Stop sends a signal, and waits for the end.
 func (b *Background) Stop(signal os.Signal) Result {
 	b.t.Helper()
-	Must(b.t, b.command.Process.Signal(signal))
+	b.Signal(signal)
 	return b.Result()
 }
 
