@@ -8,6 +8,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/spec"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // Source gives the batches of a run, in order.
@@ -50,23 +51,10 @@ type Request struct {
 // Sharers is a list, in the flow's database, of the flows that follow a log.
 type Sharers interface {
 	// Read gives the flow's own entry, which is zero if it has none, and those of the others.
-	Read(ctx context.Context) (own Sharer, others []Sharer, err error)
+	Read(ctx context.Context) (own store.Sharer, others []store.Sharer, err error)
 	// Write sets its own. The zero entry takes it off the list.
-	Write(ctx context.Context, own Sharer) error
+	Write(ctx context.Context, own store.Sharer) error
 }
-
-// Sharer is one of them. Its JSON is stored.
-type Sharer struct {
-	Server   string         `json:"server"`
-	Name     string         `json:"name"` // under which the server keeps its log for them
-	Table    flow.TableName `json:"table"`
-	Position string         `json:"position"` // no further than it has committed; empty during a copy
-	// Replaces is the number of the flow's last copy, while it takes another.
-	Replaces int64 `json:"replaces,omitempty"`
-}
-
-// SharesLog reports whether the server keeps one log for both.
-func (s Sharer) SharesLog(other Sharer) bool { return s.Name == other.Name }
 
 // Limits say how a source is cut into batches.
 type Limits struct {

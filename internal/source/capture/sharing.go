@@ -13,6 +13,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/source/capture/dblog"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // share is a flow's place among those that read one log. A run that stores nothing has no list, and releases nothing.
@@ -22,7 +23,7 @@ import (
 type share struct {
 	server dblog.Server
 	list   source.Sharers
-	own    source.Sharer
+	own    store.Sharer
 	hub    *hub
 	warn   func(string)
 
@@ -31,7 +32,7 @@ type share struct {
 }
 
 // entry is the flow's own, as an earlier run left it.
-func (s *share) entry(ctx context.Context) (own source.Sharer, err error) {
+func (s *share) entry(ctx context.Context) (own store.Sharer, err error) {
 	if s.list != nil {
 		own, _, err = s.list.Read(ctx)
 	}
@@ -64,7 +65,7 @@ func (s *share) join(ctx context.Context) error {
 	if s.server.KeepsLog() && was.Name != "" && !was.SharesLog(s.own) && !slices.ContainsFunc(others, was.SharesLog) {
 		s.warn("warning: the source is another database than before; drop the slot " + was.Name + " in that one")
 	}
-	hasFormer := func(other source.Sharer) bool { return was.SharesLog(other) && other.Table == was.Table }
+	hasFormer := func(other store.Sharer) bool { return was.SharesLog(other) && other.Table == was.Table }
 	if was.SharesLog(s.own) && !slices.ContainsFunc(append(others, s.own), hasFormer) {
 		if err := s.server.Leave(ctx, was.Name, was.Table); err != nil {
 			return err
@@ -146,7 +147,7 @@ func leave(ctx context.Context, server dblog.Server, list source.Sharers) error 
 		return diag.Spec.Errorf("the slot %s is in another database than the spec names now", own.Name).
 			WithHint("name that one, and reset again; if it is gone, delete the flow's row from __scd2c_captures")
 	}
-	sharesTable := func(other source.Sharer) bool { return own.SharesLog(other) && other.Table == own.Table }
+	sharesTable := func(other store.Sharer) bool { return own.SharesLog(other) && other.Table == own.Table }
 	if !slices.ContainsFunc(others, own.SharesLog) {
 		err = server.Leave(ctx, own.Name, flow.TableName{})
 	} else if !slices.ContainsFunc(others, sharesTable) {
@@ -156,5 +157,5 @@ func leave(ctx context.Context, server dblog.Server, list source.Sharers) error 
 		return diag.Connection.Errorf("the source still keeps its log for %s: %w", own.Name, err).
 			OrHint("scd2c reset with --yes tries again")
 	}
-	return list.Write(ctx, source.Sharer{})
+	return list.Write(ctx, store.Sharer{})
 }

@@ -2,32 +2,31 @@ package session
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // Sharers is the list of the flows in the target's schema that follow a log.
-func (s *Session) Sharers() source.Sharers { return sharers{s} }
+type Sharers struct{ s *Session }
 
-type sharers struct{ *Session }
+// Sharers gives that list.
+func (s *Session) Sharers() Sharers { return Sharers{s} }
 
 var errNotConnected = errors.New("the connection to the flow's database is lost")
 
-func (s sharers) Read(ctx context.Context) (own source.Sharer, others []source.Sharer, err error) {
+// Read gives the flow's own entry, which is zero if it has none, and those of the others.
+func (l Sharers) Read(ctx context.Context) (own store.Sharer, others []store.Sharer, err error) {
+	s := l.s
 	if s.Conn == nil {
 		return own, nil, errNotConnected
 	}
 	all, err := s.Store().Captures(ctx)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		entry := source.Sharer{}
-		if err := json.Unmarshal(all[name], &entry); err != nil {
-			return own, nil, err
-		} else if name == s.Spec.Target.Name {
+		if entry := all[name]; name == s.Spec.Target.Name {
 			own = entry
 		} else {
 			others = append(others, entry)
@@ -36,21 +35,23 @@ func (s sharers) Read(ctx context.Context) (own source.Sharer, others []source.S
 	return own, others, err
 }
 
-func (s sharers) Write(ctx context.Context, own source.Sharer) error {
+// Write sets its own. The zero entry takes it off the list.
+func (l Sharers) Write(ctx context.Context, own store.Sharer) error {
+	s := l.s
 	if s.Conn == nil {
 		return errNotConnected
 	} else if own.Name == "" {
-		return s.Store().SetCapture(ctx, s.Spec.Target, "")
+		return s.Store().SetCapture(ctx, s.Spec.Target, own)
 	}
-	if err := s.ensureList(ctx); err != nil {
+	if err := l.ensureList(ctx); err != nil {
 		return err
 	}
-	text, _ := json.Marshal(own) // of strings
-	return s.Store().SetCapture(ctx, s.Spec.Target, string(text))
+	return s.Store().SetCapture(ctx, s.Spec.Target, own)
 }
 
 // ensureList may come before the flow's own tables, and so before their schema.
-func (s sharers) ensureList(ctx context.Context) error {
+func (l Sharers) ensureList(ctx context.Context) error {
+	s := l.s
 	t := s.Meta.Captures
 	if has, err := s.Store().Has(ctx, t); has || err != nil {
 		return err
