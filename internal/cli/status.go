@@ -33,7 +33,8 @@ func (a *app) statusCommand() *cobra.Command {
 		"with --check, let a captured source hold this `SIZE` of log (default 1GiB)")
 	return onSpec(command, 0, func(ctx context.Context, args []string) error {
 		if !*check && limits != (inspect.Limits{}) {
-			return diag.Spec.Errorf("--max-age, --max-wait and --max-log are limits for --check").WithHint("add --check")
+			return diag.Spec.Errorf("--max-age, --max-wait and --max-log are limits for --check").
+				WithHint("add --check")
 		}
 		printed := false
 		return a.eachFlow(args, overFolder{parallel: 1}, func(call *app) error {

@@ -70,7 +70,7 @@ func (c *command) findDownstream(ctx context.Context) (flows []session.Config, e
 	dependents, err := c.Dependents(ctx)
 	for _, d := range dependents {
 		config := d.Config
-		if own, err := c.Spec.Vars().LoadAny(d.Reader.Spec); err == nil && own.Target == config.Spec.Target {
+		if own, err := c.Spec.Vars().LoadAny(d.SpecPath); err == nil && own.Target == config.Spec.Target {
 			config.Spec = own
 		}
 		flows = append(flows, config)

@@ -105,7 +105,7 @@ func (c *command) dropFlow(ctx context.Context, all bool) error {
 	if len(dependents) > 0 && f.Flow.IsJoined() {
 		last := dependents[len(dependents)-1]
 		return diag.Schema.Errorf("%s has rows from %s, which forget could no longer reach", last.Name, c.Spec.Target).
-			WithHint("reset %s first; a run of their folder makes both again", cmp.Or(last.Reader.Spec, last.Name))
+			WithHint("reset %s first; a run of their folder makes both again", cmp.Or(last.SpecPath, last.Name))
 	}
 	for _, d := range dependents {
 		c.addf("leave the joined flow %s with the rows that it has; it can run again once this one has a batch",

@@ -35,9 +35,9 @@ type extent struct{ rows, size int64 }
 
 func (l *lines) add(c *dblog.Change) error {
 	line := append(append(append(l.tail, `"op":"`...), c.Action...), '"')
-	switch {
-	case c.Action == record.Truncate:
-	case c.Action == record.Delete:
+	switch c.Action {
+	case record.Truncate:
+	case record.Delete:
 		line = appendRow(append(line, `,"row":`...), c.Shape, func(i int) (dblog.Value, bool) {
 			return c.Old[i], c.Old[i].State != dblog.Unchanged
 		})

@@ -12,16 +12,16 @@ import (
 
 // Reader is a joined flow that reads this one.
 type Reader struct {
-	Name    string // its target
-	Spec    string // the path of its spec, if a run has told it
-	Through int64  // the last batch that it is known to show
+	Name     string // its target
+	SpecPath string // the path of its spec, if a run has told it
+	Through  int64  // the last batch that it is known to show
 }
 
 // Readers lists them by name.
 func (s Store) Readers(ctx context.Context) ([]Reader, error) {
 	var r Reader
 	return list(ctx, s, s.meta.Readers.Rows(), ir.Tuple{schema.FlowName}, &r, engine.Text(schema.FlowName, &r.Name),
-		engine.Text(schema.ReaderSpec, &r.Spec), engine.Int(schema.LedgerBatch, &r.Through))
+		engine.Text(schema.ReaderSpec, &r.SpecPath), engine.Int(schema.LedgerBatch, &r.Through))
 }
 
 func isReader(reader flow.TableName) ir.Expr { return schema.FlowName.Eq(ir.Str(reader.String())) }
