@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -158,6 +159,9 @@ func checkStep(t rig.T, f *rig.Flow, step scenario.Step, r rig.Result) {
 	if last := len(summaries) - 1; step.Refusal != "" {
 		rig.Contains(t, summaries[last], `"status":"failed"`)
 		summaries = summaries[:last]
+	} else if !hadBatch.MatchString(r.Stdout) {
+		rig.Contains(t, summaries[last], `"status":"idle"`)
+		summaries = summaries[:last]
 	}
 	if len(summaries) != len(step.Summaries) {
 		t.Fatalf("want %d summaries, got:\n%s", len(step.Summaries), r.Stdout)
@@ -166,6 +170,8 @@ func checkStep(t rig.T, f *rig.Flow, step scenario.Step, r rig.Result) {
 		checkSummary(t, summaries[i], want)
 	}
 }
+
+var hadBatch = regexp.MustCompile(`"batch":[1-9]|"status":"skipped"`)
 
 func checkSummary(t rig.T, printed string, want scenario.Summary) {
 	rig.Contains(t, printed, `"status":"`+want.Status+`"`)

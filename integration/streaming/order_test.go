@@ -8,7 +8,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
 )
 
@@ -138,7 +140,10 @@ func TestATopicIsReadAgainOnceOnlyTableIsCorrected(t *testing.T) {
 		f.Produce(0, debeziumMessage("d", "bin", 1, 3))
 		f.tombstone(`{"id":1}`, 3)
 		f.runs("1,a,01,")
-		rig.Equal(f.t, "a run with nothing new", f.Do("run", "--json"), "")
+		idle := people.SummariesIn(f.t, f.Do("run", "--json"))
+		if len(idle) != 1 || idle[0] != (runner.Summary{Outcome: runner.Idle}) {
+			f.t.Fatalf("a run with nothing new said %+v", idle)
+		}
 	})
 }
 

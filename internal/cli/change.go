@@ -29,19 +29,27 @@ func (a *app) changing(command *cobra.Command, propose proposer) *cobra.Command 
 			return err
 		case len(proposal.Lines) == 0 && proposal.SQL == "":
 			a.note("there is nothing to do")
-			return nil
+			a.sayChanges(statusIdle, "", nil)
 		case *printSQL:
-			return a.write(proposal.SQL, nil)
+			return a.writeSQL(proposal.SQL, nil)
 		case *yes:
-			a.say("done:")
+			a.sayChanges(statusApplied, "done:", proposal.Lines)
 		default:
-			a.say("nothing is changed yet; with --yes this would:")
-		}
-		for _, line := range proposal.Lines {
-			a.say("  %s", line)
+			a.sayChanges(statusProposed, "nothing is changed yet; with --yes this would:", proposal.Lines)
 		}
 		return nil
 	})
+}
+
+func (a *app) sayChanges(status, title string, changes []string) {
+	if a.json {
+		a.sayJSON(struct {
+			head
+			Changes []string `json:"changes"`
+		}{a.head(status), list(changes)})
+	} else if title != "" {
+		a.say("%s", strings.Join(append([]string{title}, changes...), "\n  "))
+	}
 }
 
 func (a *app) undoCommand() *cobra.Command {

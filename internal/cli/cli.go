@@ -3,7 +3,7 @@
 //
 // cli.go lists the commands, and each has a file of its name, but for plan (compile.go), explain (show.go) and those
 // that act only with --yes (change.go). folder.go runs one on each flow of a folder. usage.go and flags.go check a
-// call, and output.go and progress.go print.
+// call, and output.go, json.go, rows.go and progress.go print.
 package cli
 
 import (
@@ -77,6 +77,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	}
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !understood {
+		a.json = a.json || asksForJSON(args)
 		err = diag.Spec.Errorf("%w", err).OrHint("%s --help shows how to call it", command.CommandPath())
 	}
 	a.fail(err)
@@ -110,6 +111,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.options.MemoryLimit, "memory-limit", "", "the `SIZE` of memory that DuckDB may use, such as 4GB")
 	flags.Var(varsFlag(a.vars), "var",
 		"a value for one of the spec's variables, as `NAME=VALUE`; may be repeated (default $SCD2C_VAR_NAME)")
+	flags.BoolVar(&a.json, "json", false, "print each result, and a failure, as a line of JSON")
 	a.options.Note = a.note
 
 	addGroup(root, "Write and review a flow:", a.initCommand(), a.planCommand(), a.compileCommand(), a.goldenCommand())

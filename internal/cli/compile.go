@@ -85,7 +85,7 @@ func (a *app) planCommand() *cobra.Command {
 		if *verbose {
 			text += emit.Trees(compiler.For(l).Script(engine, false, program.Whole))
 		}
-		return a.write(text, nil)
+		return a.writePlan(text)
 	})
 }
 
@@ -134,7 +134,7 @@ func (a *app) compileCommand() *cobra.Command {
 			if err := ir.Verify(script.Before, script.Transaction); err != nil {
 				return err
 			}
-			return call.write(emit.Script(dialect, script), nil)
+			return call.writeSQL(emit.Script(dialect, script), nil)
 		})
 	})
 }

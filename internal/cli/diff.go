@@ -6,8 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scd2c/scd2c/internal/command/inspect"
-	"github.com/scd2c/scd2c/internal/core/render"
-	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 func (a *app) diffCommand() *cobra.Command {
@@ -24,29 +22,22 @@ func (a *app) diffCommand() *cobra.Command {
 	flags.StringVar(&comparison.From, "from", "", "the time or sequence `X` of the old values")
 	flags.StringVar(&comparison.To, "to", "", "the time or sequence `Y` of the new values")
 	key := flags.String("key", "", "only this key, as `V[,V]`")
-	format := flags.String("format", "table", "the `FORMAT`: table, csv or jsonl")
-	printSQL := flags.Bool("sql", false, "print the query, and do not run it")
+	how := addRowFlags(command)
 	flags.SortFlags = false
 	require(command, "from", "to")
-	completeWith(command, "format", render.Formats)
+
 	return a.onFlow(command, 0, func(ctx context.Context, _ []string) error {
-		if err := checkFormat(*format, render.Formats); err != nil {
+		if err := a.checkRowFlags(how); err != nil {
 			return err
 		}
 		if flags.Changed("key") {
 			comparison.Key = splitValues(*key)
 		}
-		if *printSQL {
-			return a.write(inspect.DiffSQL(ctx, a.config, comparison))
+		if how.sql {
+			return a.writeSQL(inspect.DiffSQL(ctx, a.config, comparison))
 		}
-		var rows render.Rows
-		err := inspect.Diff(ctx, a.config, comparison, func(h inspect.Heading) func([]value.Value) error {
-			rows = render.New(*format, a.stdout, h.Columns)
-			return rows.Add
+		return a.printRows(how, func(start inspect.Start) error {
+			return inspect.Diff(ctx, a.config, comparison, start)
 		})
-		if err != nil {
-			return a.noFlowYet(err)
-		}
-		return rows.Close()
 	})
 }

@@ -89,9 +89,9 @@ func (a *app) planFolder(dir, format string) error {
 	if err != nil {
 		return err
 	} else if format == "mermaid" {
-		return a.write(folder.Mermaid(flows), nil)
+		return a.writePlan(folder.Mermaid(flows))
 	}
-	return a.write(folder.Graph(flows), nil)
+	return a.writePlan(folder.Graph(flows))
 }
 
 // forFlow is the app for one flow of a folder, which prints beside the others.

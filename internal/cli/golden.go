@@ -63,24 +63,57 @@ func (a *app) golden(dir string, update bool, names []string) error {
 	if err != nil {
 		return err
 	}
+	snapshots, status := []snapshot{}, statusOK
 	for _, d := range differences {
-		_, err := os.Stat(d.Path)
-		switch absent := errors.Is(err, fs.ErrNotExist); {
-		case update && absent:
-			a.say("removed %s", d.Path)
-		case update:
-			a.say("updated %s", d.Path)
-		case absent: // its diff would be the whole of it
-			a.say("%s is missing", d.Path)
-		default:
-			a.say("%s", strings.TrimSuffix(d.Diff, "\n"))
-		}
+		snapshots = append(snapshots, snapshotOf(d, update))
 	}
-	if len(differences) == 0 {
-		a.say("the snapshots in %s are up to date", dir)
-	} else if !update {
-		return diag.Difference.Errorf("%s out of date", render.Counted(int64(len(differences)), "snapshot")).
+	if len(snapshots) > 0 && !update {
+		status = statusFailed
+		err = diag.Difference.Errorf("%s out of date", render.Counted(int64(len(snapshots)), "snapshot")).
 			WithHint("if the change is meant, run scd2c golden %s --update", dir)
 	}
-	return nil
+	if a.json {
+		a.sayJSON(struct {
+			head
+			Snapshots []snapshot `json:"snapshots"`
+		}{a.head(status), snapshots})
+		return err
+	}
+	for _, s := range snapshots {
+		a.say("%s", s)
+	}
+	if len(snapshots) == 0 {
+		a.say("the snapshots in %s are up to date", dir)
+	}
+	return err
+}
+
+// snapshot is a file that was not up to date.
+type snapshot struct {
+	Path   string `json:"path"`
+	Change string `json:"change"`
+	Diff   string `json:"diff,omitempty"`
+}
+
+func snapshotOf(d golden.Difference, update bool) snapshot {
+	_, err := os.Stat(d.Path)
+	switch absent := errors.Is(err, fs.ErrNotExist); {
+	case update && absent:
+		return snapshot{Path: d.Path, Change: "removed"}
+	case update:
+		return snapshot{Path: d.Path, Change: "updated"}
+	case absent: // its diff would be the whole of it
+		return snapshot{Path: d.Path, Change: "missing"}
+	}
+	return snapshot{Path: d.Path, Change: "differs", Diff: d.Diff}
+}
+
+func (s snapshot) String() string {
+	switch s.Change {
+	case "differs":
+		return strings.TrimSuffix(s.Diff, "\n")
+	case "missing":
+		return s.Path + " is missing"
+	}
+	return s.Change + " " + s.Path
 }

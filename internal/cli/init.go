@@ -77,6 +77,15 @@ func (a *app) initCommand() *cobra.Command {
 				return err
 			}
 			a.tellDoubts(written, output)
+			if a.json {
+				a.sayJSON(struct {
+					head
+					Spec     string   `json:"spec"`
+					Output   string   `json:"output,omitempty"`
+					Guesses  []string `json:"guesses"`
+					Warnings []string `json:"warnings"`
+				}{a.head(statusOK), written.YAML, output, list(written.Guesses), list(written.Notes)})
+			}
 			return nil
 		},
 	}
@@ -119,7 +128,9 @@ func (a *app) specFromTable(ctx context.Context, table, sourceDB, specDir string
 }
 
 func (a *app) writeSpec(text, output string) error {
-	if output == "" {
+	if output == "" && a.json {
+		return nil // its line has the text
+	} else if output == "" {
 		return a.write(text, nil)
 	}
 	if err := os.MkdirAll(filepath.Dir(output), 0o777); err != nil {

@@ -19,8 +19,7 @@ func (a *app) logCommand() *cobra.Command {
 		Short:   "List the batches, with their sources and what they did",
 		Example: examples("log flow.yaml", "log flow.yaml --json"),
 	}
-	command.Flags().BoolVar(&a.json, "json", false,
-		"print one line of JSON for each batch, with its whole id and all its counts")
+
 	return a.onFlow(command, 0, func(ctx context.Context, _ []string) error {
 		if a.json {
 			return a.noFlowYet(inspect.Log(ctx, a.config, func(l inspect.Logged) error { a.sayJSON(l); return nil }))

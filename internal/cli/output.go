@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,7 +15,6 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/state/session"
@@ -24,7 +22,20 @@ import (
 
 // note prints a message. It is the one way to standard error, so no password or control character gets there.
 func (a *app) note(message string) {
-	a.print(a.stderr, render.Printable(render.WithoutPasswords(a.withCallFlags(message)), "\n"))
+	a.print(a.stderr, render.Printable(a.forCaller(message), "\n"))
+}
+
+func (a *app) forCaller(message string) string {
+	return render.WithoutPasswords(a.withCallFlags(message))
+}
+
+// idle says why a command has no result.
+func (a *app) idle(why string) error {
+	a.note(why)
+	if a.json {
+		a.sayJSON(a.head(statusIdle))
+	}
+	return nil
 }
 
 // withCallFlags has each command that a message suggests for the spec reach the same flow as this call.
@@ -57,35 +68,11 @@ func (a *app) write(text string, err error) error {
 	return err
 }
 
-func (a *app) sayJSON(v any) {
-	text, err := json.Marshal(v)
-	if err != nil {
-		panic(err) // only structs of numbers and text come here
-	}
-	a.print(a.stdout, string(text))
-}
-
 func (a *app) print(to io.Writer, line string) {
 	a.printing.Lock()
 	defer a.printing.Unlock()
 	a.progress.clear()
 	fmt.Fprintln(to, line)
-}
-
-// stamp is what a line of JSON adds in a folder, and under --follow.
-type stamp struct {
-	Flow string `json:"flow,omitempty"`
-	Time string `json:"time,omitempty"`
-}
-
-func (a *app) stamp(withFlow bool) (s stamp) {
-	if withFlow {
-		s.Flow = a.flow
-	}
-	if a.timed {
-		s.Time = timestamp()
-	}
-	return s
 }
 
 // fail tells of the error that a call or one of its flows ended with, if there is one and it is news.
@@ -99,16 +86,8 @@ func (a *app) fail(err error) (told bool) {
 	} else {
 		a.note("scd2c: " + err.Error())
 	}
-	if code := diag.ExitCode(err); a.json && code != diag.Different { // a check has its findings in its own line
-		batch, _ := errors.AsType[runner.BatchError](err)
-		source, message := render.WithoutPasswords(batch.Source), render.WithoutPasswords(a.withCallFlags(err.Error()))
-		a.sayJSON(struct {
-			Status string `json:"status"`
-			stamp
-			Source   string `json:"source,omitempty"`
-			Error    string `json:"error"`
-			ExitCode int    `json:"exit_code"`
-		}{"failed", a.stamp(true), source, message, code})
+	if a.json && diag.ExitCode(err) != diag.Different { // a check has its findings in its own line
+		a.sayJSON(a.failure(err))
 	}
 	return true
 }

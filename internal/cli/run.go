@@ -36,7 +36,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.BoolVar(&job.Quarantined, "quarantined", false,
 		"read the rows that were set aside again, and let in those that now fit")
 	flags.BoolVar(&job.DryRun, "dry-run", false, "print the summary and write nothing")
-	flags.BoolVar(&a.json, "json", false, "print one line of JSON for each batch, and for a failure")
+
 	flags.BoolVar(&job.RequireInput, "require-input", false, "fail if no file matches")
 	flags.StringVar(&job.At, "at", "", "a snapshot's `VERSION` (default: the date, time or number in the file's name)")
 	flags.BoolVar(&job.Replace, "replace", false, "let a snapshot take the place of another of the same version")
@@ -107,7 +107,9 @@ func (a *app) run(ctx context.Context, job runner.Job, server *metrics.Server) e
 		job.Wake, job.AwaitInputs = f.Woken(), len(f.Elsewhere()) == 0
 	}
 	var batches, events int64
+	idle := true
 	job.Report = func(s runner.Summary) {
+		idle = idle && s.Batch == 0 && s.Outcome != runner.Skipped
 		if measured != nil {
 			measured.Report(s)
 		}
@@ -129,7 +131,10 @@ func (a *app) run(ctx context.Context, job runner.Job, server *metrics.Server) e
 	err := a.runOnce(ctx, job, measured)
 	if err != nil && job.DryRun && diag.From(err).Kind == diag.Schema && a.awaitsWriter(ctx) {
 		a.note("nothing to read: " + a.member.Writer().Name() + " has no batch yet")
-		return nil
+		err = nil
+	}
+	if err == nil && idle && a.json && !job.Follow {
+		a.report(runner.Summary{Outcome: runner.Idle})
 	}
 	return err
 }

@@ -8,8 +8,6 @@ import (
 
 	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/render"
-	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/sql/program"
 )
 
@@ -26,19 +24,19 @@ func (a *app) showCommand() *cobra.Command {
 		Use:   "show SPEC [AGGREGATE]",
 		Short: "Print the rows of the target, or of an aggregate",
 		Example: examples("show flow.yaml --key 7", "show flow.yaml --as-of 2025-03-04 --format csv",
-			"show flow.yaml --known-at 12", "show flow.yaml customers_by_city"),
+			"show flow.yaml --known-at 12", "show flow.yaml customers_by_city --format parquet -o cities.parquet"),
 	}
-	flags := command.Flags()
-	format := flags.String("format", "table", "the `FORMAT`: table, csv or jsonl")
+	flags, how := command.Flags(), addRowFlags(command)
 	key := flags.String("key", "", "only this key, as `V[,V]`; on a terminal, drawn as a timeline")
 	flags.BoolVar(&view.Current, "current", false, "only the current rows")
 	flags.StringVar(&view.AsOf, "as-of", "", "only the rows that held at the time or sequence `X`")
 	flags.BoolVar(&view.Quarantine, "quarantine", false, "the bad rows that were set aside")
 	flags.StringVar(&view.KnownAt, "known-at", "", "the target as it stood after the batch `N`, or at a time")
-	printSQL := flags.Bool("sql", false, "print the query, and do not run it")
-	completeWith(command, "format", render.Formats)
+	how.timeline = func(h inspect.Heading) bool {
+		return h.Start != "" && len(view.Key) >= len(h.Key) && !view.Current && view.AsOf == ""
+	}
 	return a.onFlow(command, 1, func(ctx context.Context, args []string) error {
-		if err := checkFormat(*format, render.Formats); err != nil {
+		if err := a.checkRowFlags(how); err != nil {
 			return err
 		}
 		if len(args) > 1 {
@@ -47,24 +45,10 @@ func (a *app) showCommand() *cobra.Command {
 		if flags.Changed("key") {
 			view.Key = splitValues(*key)
 		}
-		if *printSQL {
-			return a.write(inspect.ShowSQL(ctx, a.config, view))
+		if how.sql {
+			return a.writeSQL(inspect.ShowSQL(ctx, a.config, view))
 		}
-		draw := isTerminal(a.stdout) && !flags.Changed("format") && !view.Current && view.AsOf == ""
-		var rows render.Rows
-		err := inspect.Show(ctx, a.config, view, func(h inspect.Heading) func([]value.Value) error {
-			if draw && h.Start != "" && len(view.Key) >= len(h.Key) {
-				line := render.Timeline{Columns: h.Columns, Key: h.Key, Start: h.Start, End: h.End, OpenEnd: h.OpenEnd}
-				rows = line.To(a.stdout)
-			} else {
-				rows = render.New(*format, a.stdout, h.Columns)
-			}
-			return rows.Add
-		})
-		if err != nil {
-			return a.noFlowYet(err)
-		}
-		return rows.Close()
+		return a.printRows(how, func(start inspect.Start) error { return inspect.Show(ctx, a.config, view, start) })
 	})
 }
 
@@ -79,38 +63,36 @@ func (a *app) explainCommand() *cobra.Command {
 		Short:   "List a key's events and what each did; for a joined flow, the versions behind its rows",
 		Example: examples("explain flow.yaml --key 7"),
 	}
-	flags := command.Flags()
-	key := flags.String("key", "", "the key, as `V[,V]` with one value for each of its columns")
-	format := flags.String("format", "table",
-		"the `FORMAT`: table, csv or jsonl; on a terminal the default is a timeline")
-	printSQL := flags.Bool("sql", false, "print the queries, and run none")
+	key := command.Flags().String("key", "",
+		"the key, as `V[,V]` with one value for each of its columns; on a terminal, drawn as a timeline")
+	how := addRowFlags(command)
 	require(command, "key")
-	completeWith(command, "format", render.Formats)
 	return a.onFlow(command, 0, func(ctx context.Context, _ []string) error {
-		if err := checkFormat(*format, render.Formats); err != nil {
+		if err := a.checkRowFlags(how); err != nil {
 			return err
 		}
-		x, err := inspect.Explain(ctx, a.config, splitValues(*key), *printSQL)
+		x, err := inspect.Explain(ctx, a.config, splitValues(*key), how.sql)
+		columns, rows := x.Table()
 		switch {
-		case err != nil || *printSQL:
-			return a.noFlowYet(a.write(x.SQL, err))
-		case x.Lineage != nil && len(x.Lineage.Rows) > 0:
-			rows := render.New(*format, a.stdout, x.Lineage.Columns)
-			for _, row := range x.Lineage.Rows {
-				if err := rows.Add(row); err != nil {
+		case err != nil || how.sql:
+			return a.noRowsYet(a.writeSQL(x.SQL, err))
+		case x.Lineage != nil && len(x.Lineage.Rows) == 0:
+			return a.idle("the flow has no row for " + x.Key)
+		case x.Lineage != nil:
+			columns, rows = x.Lineage.Columns, x.Lineage.Rows
+		case len(x.Events) == 0:
+			return a.idle("the flow has no event for " + x.Key)
+		case a.mayDraw(how):
+			return x.Draw(a.stdout, timelineMarks)
+		}
+		return a.printRows(how, func(start inspect.Start) error {
+			add := start(inspect.Heading{Columns: columns})
+			for _, row := range rows {
+				if err := add(row); err != nil {
 					return err
 				}
 			}
-			return rows.Close()
-		case x.Lineage != nil:
-			a.note("the flow has no row for " + x.Key)
 			return nil
-		case len(x.Events) == 0:
-			a.note("the flow has no event for " + x.Key)
-			return nil
-		case isTerminal(a.stdout) && !flags.Changed("format"):
-			return x.Draw(a.stdout, timelineMarks)
-		}
-		return x.Print(*format, a.stdout)
+		})
 	})
 }

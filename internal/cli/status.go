@@ -23,7 +23,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: examples("status flow.yaml", "status flow.yaml --json", "status flows --check --max-age 26h"),
 	}
 	flags := command.Flags()
-	flags.BoolVar(&a.json, "json", false, "print one line of JSON for each flow")
+
 	check := flags.Bool("check", false,
 		"exit with 3 if the last run failed, the spec needs migrate, input waits, a sink fails, or there is no batch")
 	flags.Var((*durationFlag)(&limits.MaxAge), "max-age",
@@ -33,7 +33,8 @@ func (a *app) statusCommand() *cobra.Command {
 		"with --check, let a captured source hold this `SIZE` of log (default 1GiB)")
 	return onSpec(command, 0, func(ctx context.Context, args []string) error {
 		if !*check && limits != (inspect.Limits{}) {
-			return diag.Spec.Errorf("--max-age, --max-wait and --max-log are limits for --check").WithHint("add --check")
+			return diag.Spec.Errorf("--max-age, --max-wait and --max-log are limits for --check").
+				WithHint("add --check")
 		}
 		printed := false
 		return a.eachFlow(args, overFolder{parallel: 1}, func(call *app) error {
@@ -53,15 +54,16 @@ func (a *app) status(ctx context.Context, check bool, limits inspect.Limits) err
 	}
 	checked := struct {
 		Outcome string `json:"status,omitempty"`
+		stamp
 		inspect.Status
 		Problems []string `json:"problems,omitempty"`
-	}{Status: status}
+	}{stamp: a.stamp(a.inFolder()), Status: status}
 	if check {
-		checked.Outcome, checked.Problems = "ok", status.Problems(limits, time.Now())
+		checked.Outcome, checked.Problems = statusOK, status.Problems(limits, time.Now())
 	}
 	var failure error
 	if problems := strings.Join(checked.Problems, "\n  "); problems != "" {
-		checked.Outcome = "failed"
+		checked.Outcome = statusFailed
 		failure = diag.Difference.Errorf("the flow %s needs attention:\n  %s", status.Target, problems)
 	}
 	if a.json {

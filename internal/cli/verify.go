@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -48,13 +49,29 @@ func (a *app) verify(ctx context.Context, files []string, flags verifyFlags) (er
 	case flags.sql && len(files) > 0:
 		return diag.Spec.Errorf("--sql prints the checks of the stored tables, and takes no files")
 	case flags.sql:
-		return a.write(inspect.VerifySQL(ctx, a.config))
+		return a.writeSQL(inspect.VerifySQL(ctx, a.config))
 	case flags.source:
 		verdict, err = inspect.VerifySource(ctx, a.config)
 	default:
 		verdict, err = inspect.Verify(ctx, a.config, files, a.stdin, flags.at)
 	}
 	if err != nil {
+		return err
+	}
+	status, hint := statusOK, ""
+	if len(verdict.Findings) > 0 {
+		status, hint = statusFailed, a.remedy(verdict, flags)
+		err = diag.Difference.Errorf("%d of %d checks found a difference", len(verdict.Findings), verdict.Checks).
+			WithHint("%s", hint)
+	}
+	if a.json {
+		a.sayJSON(struct {
+			head
+			Checks   int               `json:"checks"`
+			Findings []inspect.Finding `json:"findings"`
+			Horizon  []string          `json:"compacted_before,omitempty"`
+			Hint     string            `json:"hint,omitempty"`
+		}{a.head(status), verdict.Checks, list(verdict.Findings), verdict.Horizon, hint})
 		return err
 	}
 	if len(verdict.Horizon) > 0 {
@@ -65,24 +82,27 @@ func (a *app) verify(ctx context.Context, files []string, flags verifyFlags) (er
 	}
 	if len(verdict.Findings) == 0 {
 		a.say("ok: all %d checks passed", verdict.Checks)
-		return nil
 	}
-	found := diag.Difference.Errorf("%d of %d checks found a difference", len(verdict.Findings), verdict.Checks)
+	return err
+}
+
+// remedy is the next step after a difference.
+func (a *app) remedy(verdict inspect.Verdict, flags verifyFlags) string {
 	switch {
 	case len(verdict.Behind) > 0:
-		return found.WithHint("the flow is behind %s; scd2c run brings it up to date", verdict.Behind[0].Target)
+		return fmt.Sprintf("the flow is behind %s; scd2c run brings it up to date", verdict.Behind[0].Target)
 	case a.config.Spec.IsJoined():
-		return found.WithHint("a table was edited; scd2c reset and then run make a joined flow anew")
+		return "a table was edited; scd2c reset and then run make a joined flow anew"
 	case verdict.Outdated:
-		return found.WithHint("an earlier scd2c computed this history, by a rule that has been corrected; " +
-			"scd2c migrate shows what that changes")
+		return "an earlier scd2c computed this history, by a rule that has been corrected; " +
+			"scd2c migrate shows what that changes"
 	case flags.source && a.config.Spec.Settings.Source.Cursor != "":
-		return found.WithHint("scd2c run applies the rows that are new, and run --from-start those below the cursor " +
-			"too; a cursor sees no row that is removed, for which the flow needs source.snapshots")
+		return "scd2c run applies the rows that are new, and run --from-start those below the cursor " +
+			"too; a cursor sees no row that is removed, for which the flow needs source.snapshots"
 	case flags.source:
-		return found.WithHint("scd2c run applies the table as it is now")
+		return "scd2c run applies the table as it is now"
 	}
-	return found.WithHint("scd2c explain --key lists a key's events with their files; " +
+	return "scd2c explain --key lists a key's events with their files; " +
 		"scd2c undo takes back a batch that is wrong, and run --again applies one that is missing; " +
-		"only a table that was edited needs scd2c reset and a new load")
+		"only a table that was edited needs scd2c reset and a new load"
 }

@@ -22,9 +22,9 @@ import (
 
 // Finding is one kind of damage, and the keys that have it.
 type Finding struct {
-	Problem string
-	Keys    []string
-	More    bool // there are more keys than these
+	Problem string   `json:"problem"`
+	Keys    []string `json:"keys"`
+	More    bool     `json:"more"` // there are more keys than these
 }
 
 // String lists the keys below the problem.

@@ -67,6 +67,7 @@ const (
 	Applied Outcome = "applied"
 	Skipped Outcome = "skipped" // it was applied before
 	Tried   Outcome = "dry-run"
+	Idle    Outcome = "idle" // of a whole run, which had no batch
 )
 
 // Summary tells what a batch did. Its JSON is what run --json prints.

@@ -12,6 +12,7 @@ import (
 type Error struct {
 	Kind      Kind
 	Retryable bool // the same call may pass later
+	HolderPID int  // the process that holds the lock, if that is known
 	Place     Place
 	Code      string // of a mistake in a spec; it stays the same between releases
 	Message   string
@@ -24,8 +25,9 @@ type Error struct {
 
 // Place is where in a file, or another input, a fault is. Line and Column count from 1, and are 0 if unknown.
 type Place struct {
-	File         string
-	Line, Column int
+	File   string `json:"file"`
+	Line   int    `json:"line,omitempty"`
+	Column int    `json:"column,omitempty"`
 }
 
 func (p Place) String() string {

@@ -50,10 +50,10 @@ func (h History) given(e Event) (columns []value.Column, values []value.Value) {
 	return columns, values
 }
 
-// Print writes a row for each event, in one of the Formats.
-func (h History) Print(format string, to io.Writer) error {
+// Table has a row for each event.
+func (h History) Table() (columns []value.Column, rows [][]value.Value) {
 	text := value.Text.Type()
-	columns := []value.Column{
+	columns = []value.Column{
 		{Name: "sequence", Type: text}, {Name: "time", Type: text}, {Name: "part", Type: text},
 		{Name: "batch", Type: value.BigInt.Type()}, {Name: "source", Type: text},
 		{Name: "values", Type: value.JSON.Type()},
@@ -61,7 +61,7 @@ func (h History) Print(format string, to io.Writer) error {
 	if !h.Timed {
 		columns = slices.Delete(columns, 1, 2)
 	}
-	rows := New(format, to, columns)
+
 	for _, e := range h.Events {
 		given, values := h.given(e)
 		row := []value.Value{
@@ -72,11 +72,9 @@ func (h History) Print(format string, to io.Writer) error {
 		if !h.Timed {
 			row = slices.Delete(row, 1, 2)
 		}
-		if err := rows.Add(row); err != nil {
-			return err
-		}
+		rows = append(rows, row)
 	}
-	return rows.Close()
+	return columns, rows
 }
 
 // Draw is the key's Timeline with every event in it. Marks gives the sign of each effect that counts; the others stand

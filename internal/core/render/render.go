@@ -38,6 +38,13 @@ func New(format string, to io.Writer, columns []value.Column) Rows {
 	return newTable(out, columns)
 }
 
+// Enclosed prints JSON Lines with each row under "row", so that no column is taken for a field of another kind of line.
+func Enclosed(to io.Writer, columns []value.Column) Rows {
+	return &lines{bufio.NewWriterSize(to, 64<<10), func(dst []byte, row []value.Value) []byte {
+		return append(value.AppendObject(append(dst, `{"row":`...), columns, row), '}')
+	}}
+}
+
 type lines struct {
 	out   *bufio.Writer
 	spell func(dst []byte, row []value.Value) []byte

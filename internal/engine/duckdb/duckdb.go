@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -205,18 +206,19 @@ func (f *file) settings() url.Values {
 	return settings
 }
 
-var lockHolder = regexp.MustCompile(`held in (.*?\(PID \d+\))`)
+var lockHolder = regexp.MustCompile(`held in (.*?\(PID (\d+)\))`)
 
 func (f *file) cannotOpen(err error) error {
 	text := err.Error()
 	if !strings.Contains(text, "Could not set lock") && !strings.Contains(text, "used by another process") {
 		return diag.Connection.Errorf("cannot open %s as a DuckDB file: %w", f.name, err)
 	}
-	holder := ""
+	failure := f.locked("")
 	if m := lockHolder.FindStringSubmatch(text); m != nil {
-		holder = ", " + m[1]
+		failure = f.locked(", " + m[1])
+		failure.HolderPID, _ = strconv.Atoi(m[2]) // they are digits
 	}
-	return f.locked(holder).
+	return failure.
 		WithHint("only one process can have the file open to write; close the other, or give --wait more time")
 }
 

@@ -1,4 +1,4 @@
-// Package parquet decodes Parquet files.
+// Package parquet decodes Parquet files, and in write.go writes them.
 //
 // A file goes in, and out comes a record for each row. Flat columns carry their
 // types; lists, maps and structs become JSON. Schema tells whether an engine can
