@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strconv"
 	"sync"
 	"syscall"
 
@@ -112,7 +113,10 @@ func (a *app) root() *cobra.Command {
 	flags.Var(varsFlag(a.vars), "var",
 		"a value for one of the spec's variables, as `NAME=VALUE`; may be repeated (default $SCD2C_VAR_NAME)")
 	flags.BoolVar(&a.json, "json", false, "print each result, and a failure, as a line of JSON")
+	flags.Var(envVarsFlag{varsFlag(a.vars)}, "env-var",
+		"like --var, for the variable `NAME` whose value must be in $SCD2C_VAR_NAME")
 	a.options.Note = a.note
+	a.options.CallerPID, _ = strconv.Atoi(os.Getenv("SCD2C_CALLER_PID")) // without one, every holder is waited for
 
 	addGroup(root, "Write and review a flow:", a.initCommand(), a.planCommand(), a.compileCommand(), a.goldenCommand())
 	addGroup(root, "Run it and look at it:", a.runCommand(), a.showCommand(), a.diffCommand(),
@@ -139,11 +143,23 @@ func (a *app) address() string { return cmp.Or(a.db, os.Getenv("SCD2C_DB"), "scd
 
 // open reads a spec, and sets a.config.
 func (a *app) open(path string) error {
-	s, err := a.vars.Load(path)
+	s, err := a.load(path)
 	if err != nil {
 		return err
 	}
 	return a.configure(s)
+}
+
+// load takes "-" for standard input.
+func (a *app) load(path string) (*spec.Spec, error) {
+	if path != "-" {
+		return a.vars.Load(path)
+	}
+	text, err := io.ReadAll(a.stdin)
+	if err != nil {
+		return nil, diag.Spec.Errorf("cannot read the spec from standard input: %w", err)
+	}
+	return a.vars.Parse(path, text)
 }
 
 func (a *app) configure(s *spec.Spec) (err error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -111,6 +112,18 @@ func (v varsFlag) Set(text string) error {
 func (v varsFlag) String() string { return strings.Join(slices.Sorted(maps.Keys(v)), ",") }
 
 func (varsFlag) Type() string { return "stringArray" }
+
+// envVarsFlag collects --env-var, which keeps a value off the command line.
+type envVarsFlag struct{ varsFlag }
+
+func (v envVarsFlag) Set(name string) error {
+	variable := "SCD2C_VAR_" + strings.ToUpper(name)
+	value, set := os.LookupEnv(variable)
+	if !set {
+		return fmt.Errorf("%s is not set", variable)
+	}
+	return v.varsFlag.Set(name + "=" + value)
+}
 
 // sizeFlag is a number of bytes, such as 500MB.
 type sizeFlag int64

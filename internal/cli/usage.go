@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -78,6 +79,8 @@ func onSpec(command *cobra.Command, most int, do action) *cobra.Command {
 			return errors.New("name the flow's spec, a YAML file")
 		} else if len(args)-1 > most {
 			return fmt.Errorf("%q is one argument too many", args[most+1])
+		} else if args[0] == "-" && slices.Contains(args[1:], "-") {
+			return errors.New("standard input can give the spec or the data, but not both")
 		}
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/retry"
 )
@@ -28,6 +29,8 @@ type Options struct {
 	MemoryLimit string
 	// Wait is how long to wait for a lock or a locked file.
 	Wait time.Duration
+	// CallerPID is a process that waits for this one, so that a file which it holds is not waited for.
+	CallerPID int
 	// RequestLock has a follower that holds the flow's lock pause for this command.
 	RequestLock bool
 	// LongestSession, if set, stands in for the engine's capability of that name.
@@ -106,6 +109,9 @@ func (db *DB) waitForLock(ctx context.Context, what string, attempt func() error
 		err := attempt()
 		held, waited := errors.Is(err, ErrFileLocked) || errors.Is(err, ErrBusy), time.Since(began)
 		if !held || waited >= db.options.Wait {
+			return err
+		}
+		if holder := diag.From(err).HolderPID; holder != 0 && holder == db.options.CallerPID {
 			return err
 		}
 		if !noted && waited > time.Second {

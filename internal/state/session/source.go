@@ -18,6 +18,7 @@ import (
 func OpenSource(open engine.Opener, address string, options engine.Options) (*engine.DB, error) {
 	db, err := open(address, engine.Options{
 		ReadOnly: true, Home: options.Home, Wait: options.Wait, MemoryLimit: options.MemoryLimit, Note: options.Note,
+		CallerPID: options.CallerPID,
 	})
 	return db, ExplainSource(err)
 }
