@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
@@ -98,6 +99,31 @@ func TestEveryTypeKeepsItsExtremes(t *testing.T) {
 		p.Do("run")
 		rig.Lists(p.t, p.Show(), jsonLines...)
 		rig.Contains(p.t, p.Do("run", jsonFile), " 5 repeated")
+	})
+}
+
+// DuckDB is the judge, since its reader shares no code with the writer.
+func TestShowWritesEveryTypeAsParquet(t *testing.T) {
+	spec, jsonLines, csvLines := extremeFeed()
+	judge := rig.NewFlow(t, rig.DuckDB, spec)
+	judge.Do("run", judge.Write("all.jsonl", strings.Join(jsonLines, "\n")))
+	stored := "SELECT " + csvLines[0] + " FROM dim"
+	const types = "SELECT column_name, column_type FROM (DESCRIBE %s)"
+	var judging sync.Mutex
+	probeEach(t, spec, func(p *probe) {
+		p.Do("run", p.Write("all.jsonl", strings.Join(jsonLines, "\n")))
+		all, none := path.Join(p.Dir, "all.parquet"), path.Join(p.Dir, "none.parquet")
+		p.Do("show", "--format", "parquet", "-o", all)
+		p.Do("show", "--format", "parquet", "-o", none, "--key", "9")
+		judging.Lock()
+		defer judging.Unlock()
+		want := judge.Query(p.t, fmt.Sprintf(types, stored))
+		for _, file := range []string{all, none} {
+			rig.Lists(p.t, judge.Query(p.t, fmt.Sprintf(types, "FROM '"+file+"'")), want...)
+		}
+		written := "FROM '" + all + "'"
+		count := "SELECT (SELECT count(*) FROM (%s)), count(*) FROM (%[1]s INTERSECT %s)"
+		rig.Lists(p.t, judge.Query(p.t, fmt.Sprintf(count, written, stored)), "5|5")
 	})
 }
 

@@ -63,9 +63,10 @@ func TestFollowWaitsForAReaderOfTheDuckDBFile(t *testing.T) {
 	p.Check()
 
 	holder := p.Open(t)
-	r := p.Spawn("run", p.Write("empty.csv", people.Header), "--wait", "0").Result()
+	r := p.Spawn("run", p.Write("empty.csv", people.Header), "--wait", "0", "--json").Result()
 	rig.Must(t, holder.Close())
 	rig.Exits(t, r, 1, "is locked by another process")
+	rig.Contains(t, r.Stdout, fmt.Sprintf(`"kind":"lock","retryable":true,"holder_pid":%d,`, os.Getpid()))
 }
 
 func TestFollowStandardInput(t *testing.T) {

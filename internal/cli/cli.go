@@ -46,6 +46,8 @@ type app struct {
 	ready    func()       // in a folder, lets the flows that depend on this one start before it ends
 	result   string       // what the folder's summary says of it, if more than ok
 
+	afterFailure bool // a flow of the folder that comes before this one, however far, has failed
+
 	printing sync.Mutex
 	progress *progress
 	json     bool  // results are lines of JSON, and so is a failure

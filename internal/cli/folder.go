@@ -66,6 +66,9 @@ func (a *app) eachFlow(args []string, how overFolder, do func(*app) error) error
 	errs := folder.Each(flows, how.parallel, func(f *folder.Flow, ready func()) error {
 		call, err := calls[f], f.Err
 		call.ready = ready
+		call.afterFailure = !how.endless && slices.ContainsFunc(f.Before(), func(before *folder.Flow) bool {
+			return calls[before].standing != nil || calls[before].afterFailure
+		})
 		if err == nil {
 			err = call.configure(f.Spec)
 		}

@@ -32,6 +32,7 @@ func (a *app) runCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&job.BatchID, "batch-id", "", "the batch's `ID` (default: a hash of its content)")
+	flags.StringVar(&job.RunID, "run-id", "", "the run's `ID`; a flow that has finished a run of this id is skipped")
 	flags.BoolVar(&job.Again, "again", false, "apply the files even if they were applied before, or undone")
 	flags.BoolVar(&job.Quarantined, "quarantined", false,
 		"read the rows that were set aside again, and let in those that now fit")
@@ -92,7 +93,7 @@ func (a *app) runFlows(ctx context.Context, args []string, job runner.Job, paral
 // run takes a nil server if there are no metrics.
 func (a *app) run(ctx context.Context, job runner.Job, server *metrics.Server) error {
 	a.progress = cmp.Or(a.progress, newProgress(a.stderr))
-	job.Started = a.ready
+	job.Started, job.AfterFailure = a.ready, a.afterFailure
 	job.Progress = func(p runner.Progress) {
 		a.printing.Lock()
 		defer a.printing.Unlock()
@@ -109,6 +110,7 @@ func (a *app) run(ctx context.Context, job runner.Job, server *metrics.Server) e
 	var batches, events int64
 	idle := true
 	job.Report = func(s runner.Summary) {
+		s.RunID = job.RunID
 		idle = idle && s.Batch == 0 && s.Outcome != runner.Skipped
 		if measured != nil {
 			measured.Report(s)
@@ -134,7 +136,7 @@ func (a *app) run(ctx context.Context, job runner.Job, server *metrics.Server) e
 		err = nil
 	}
 	if err == nil && idle && a.json && !job.Follow {
-		a.report(runner.Summary{Outcome: runner.Idle})
+		a.report(runner.Summary{Outcome: runner.Idle, RunID: job.RunID})
 	}
 	return err
 }
@@ -210,6 +212,8 @@ func (a *app) report(s runner.Summary) {
 			runner.Summary
 			stamp
 		}{s, a.stamp(a.inFolder())})
+	case s.WholeRun:
+		a.say("run %s: skipped, already finished: %s", s.RunID, counts(s))
 	case s.Undone:
 		a.say("%s: skipped, since batch %d was undone; --again applies it", name, s.Batch)
 	case s.Outcome == runner.Skipped && s.Batch == 0:
@@ -225,7 +229,7 @@ func (a *app) report(s runner.Summary) {
 	default:
 		a.say("%s: batch %d: %s", name, s.Batch, counts(s))
 	}
-	if s.TooOld > 0 {
+	if s.TooOld > 0 && !s.WholeRun {
 		a.config.Notef("warning: %s: %s from before the last compaction, and left out",
 			name, render.Counted(s.TooOld, "event"))
 	}

@@ -269,12 +269,15 @@ func (a *attempt) locate(err error) error {
 		return err
 	}
 	var locations []string
+	var first diag.Place
 	for _, arrival := range slices.Sorted(slices.Values(refusal.Arrivals)) {
 		if part, line := program.LocationOf(arrival); line > 0 {
 			locations = append(locations, a.batch.Location(part, line))
+			first = cmp.Or(first, a.batch.Parts[part].At(line))
 		}
 	}
-	return fmt.Errorf("%s: %w", cmp.Or(strings.Join(slices.Compact(locations), " and "), a.batch.Name), refusal)
+	where := cmp.Or(strings.Join(slices.Compact(locations), " and "), a.batch.Name)
+	return diag.Data.Errorf("%s: %w", where, refusal).Naming(first)
 }
 
 // refuseSecretInPath keeps a secret out of the ledger and the messages, which name each file. So it names none itself.

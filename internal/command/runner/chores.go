@@ -56,6 +56,10 @@ func (r *run) afterCommit(ctx context.Context, done Summary) {
 			s.Notef("warning: %v", err)
 		}
 	}
+	if done.Outcome == Applied && done.Batch > 0 {
+		r.total.LastBatch = done.Batch
+		r.total.Add(done.Counts)
+	}
 	r.chores.sessionRows += done.Events
 	s.State.LastBatch = max(s.State.LastBatch, done.Batch)
 	if r.job.Follow && done.Outcome == Applied {

@@ -17,6 +17,7 @@
 //	attempt.go  tells the source of the position, if that has committed
 //	chores.go   does what is due before the next batch, and delivers to the sinks after the last
 //	failure.go  stores why the run failed, for status
+//	run_id.go   stores what a run with an id has done, and skips one that has finished
 //
 // A joined flow's batch goes from run.go to joined.go, and from there to package joiner.
 // waiting.go takes the first of these steps without applying anything, also for status.

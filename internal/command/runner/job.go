@@ -21,6 +21,9 @@ type Job struct {
 	Stdin     io.Reader
 	StdinName string // names Stdin in messages, and hints at its format
 
+	RunID        string // once a run with this id has finished, later ones do nothing
+	AfterFailure bool   // a flow before this one has failed, so there may be more to do under RunID
+
 	BatchID      string
 	At           string // a snapshot's version
 	Replace      bool
@@ -79,7 +82,9 @@ type Summary struct {
 	Version string  `json:"version,omitempty"`
 	Undone  bool    `json:"undone,omitempty"` // it was skipped because its batch was undone
 
-	Joined bool `json:"-"` // it is a joined flow's, so its events are the rows that it worked out
+	RunID    string `json:"run_id,omitempty"`
+	WholeRun bool   `json:"-"` // it stands for all the batches of a run that had finished
+	Joined   bool   `json:"-"` // it is a joined flow's, so its events are the rows that it worked out
 
 	store.Counts
 	Redated int64 `json:"redated,omitempty"` // versions that start at their snapshot's, not at their valid_time
@@ -109,6 +114,8 @@ func (j *Job) check(s *spec.Spec) error {
 			WithHint("if each input is a whole table, set source.snapshots: true")
 	case j.Follow && (j.DryRun || j.BatchID != "" || j.At != ""):
 		return diag.Spec.Errorf("--follow makes many batches, so it does not go with --dry-run, --batch-id or --at")
+	case j.Follow && j.RunID != "":
+		return diag.Spec.Errorf("--follow never finishes, so it does not go with --run-id")
 	case j.RequireInput && (j.Follow || j.Quarantined):
 		return diag.Spec.Errorf("--require-input does not go with --follow or --quarantined").
 			WithHint("scd2c status --check --max-age tells of a feed that has gone silent")

@@ -57,6 +57,8 @@ type run struct {
 	keepsFailure   bool    // it follows, and has refused a snapshot
 	refused        []error // the snapshots that it went on after
 
+	total store.Run // with what earlier calls of the same RunID did
+
 	knownUndos store.Undos
 	undosRead  time.Time
 	queued     map[string]queuedFile // those that are ready behind the batch, by name
@@ -85,18 +87,32 @@ func newRun(s *session.Session, job Job, m mode) *run {
 // Run applies the job's batches in order, and stops at the first that fails.
 // When ctx ends the batch under way is rolled back; that is no error under Follow.
 func Run(ctx context.Context, config session.Config, job Job) error {
-	err := job.check(config.Spec)
-	if err == nil && !job.Quarantined {
-		err = sources.Check(ctx, job.request(config)) // before a DuckDB file is made for nothing
-	}
-	if err != nil {
+	if err := job.check(config.Spec); err != nil {
 		return err
+	}
+	var badSource error
+	if !job.Quarantined {
+		badSource = sources.Check(ctx, job.request(config)) // before a DuckDB file is made for nothing
+	}
+	if badSource != nil {
+		if job.RunID == "" {
+			return badSource
+		}
+		config.Options.InMemoryIfMissing = true // a run that has finished needs no source
 	}
 	access, m := session.Write, durable
 	if job.DryRun {
 		access, m = session.DryRun, dryRun
 	}
-	err = config.With(ctx, access, func(s *session.Session) error { return newRun(s, job, m).toEnd(ctx) })
+	err := config.With(ctx, access, func(s *session.Session) error {
+		r := newRun(s, job, m)
+		if skipped, err := r.skipIfFinished(ctx); skipped || err != nil {
+			return err
+		} else if badSource != nil {
+			return badSource
+		}
+		return r.toEnd(ctx)
+	})
 	if !errors.Is(err, context.Canceled) {
 		return err
 	} else if job.Follow {
@@ -137,6 +153,10 @@ func (r *run) toEnd(ctx context.Context) error {
 		return err
 	}
 	err = errors.Join(err, r.finishDelivery(ctx))
+	if err == nil && !r.job.AfterFailure {
+		r.total.Finished = true
+		err = r.storeTotal(ctx)
+	}
 	if err != nil {
 		r.remember(ctx, err)
 	} else if ctx.Err() == nil {
@@ -195,7 +215,12 @@ func (r *run) exhaust(ctx context.Context) error {
 		if b == nil || err != nil {
 			return err
 		}
-		if err := r.apply(ctx, b); err != nil {
+		before := r.total
+		err = r.apply(ctx, b)
+		if err == nil && r.total != before {
+			err = r.storeTotal(ctx)
+		}
+		if err != nil {
 			return err
 		}
 		if _, err := r.doChores(ctx); err != nil {

@@ -118,6 +118,13 @@ func (e *Error) At(place Place) *Error {
 	return e
 }
 
+// Naming is At for a place that the message names already.
+func (e *Error) Naming(place Place) *Error {
+	e.At(place)
+	e.showsPlace = e.Place != Place{}
+	return e
+}
+
 // WithRetry says that the same call may pass later, and returns e.
 func (e *Error) WithRetry() *Error {
 	e.Retryable = true

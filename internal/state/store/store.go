@@ -10,6 +10,7 @@
 //	readers.go     the joined flows that read this one
 //	quarantine.go  the bad rows
 //	failure.go     why the last run failed
+//	runs.go        what the runs that have an id did
 //	events.go      what stored events show of their log
 //	output.go      queries for the target, the aggregates and their change logs
 package store
@@ -76,6 +77,7 @@ func (s Store) Meaning(ctx context.Context) (meaning, migration string, err erro
 //	"objects STAMP"               see Objects
 //	"file DIGEST"                 see Identity.Member
 //	"bad rows BATCH"              see BadRowContexts
+//	"run DIGEST"                  see Run
 //	"unfinished erasure"          see schema.UnfinishedErasure
 const (
 	FeedTable = "feed table" // the one table that a change-capture feed has shown
