@@ -107,6 +107,9 @@ var oneLine = strings.NewReplacer("\n", `\n`, "\r", `\r`)
 
 func refusal(check ir.MustBeEmpty, row []value.Value) *Refusal {
 	failure := diag.Data.Errorf("%s", oneLine.Replace(row[0].Text)).WithHint("%s", check.Hint)
+	if check.BlamesSchema {
+		failure.Kind = diag.Schema
+	}
 	if isComputed := !ir.OutputsOf(check.Rows)[0].Expr.IsConstant(); isComputed && failure.Message != "" {
 		failure.Values = []diag.Value{diag.Value(failure.Message)}
 	}

@@ -29,7 +29,7 @@ func (c Commands) Recheck() ir.Program {
 	message := ir.Concat(ir.Str("an earlier release stored "+w.Flow.Target.String()+
 		" by a rule that has since been corrected, and its history would change, as for "), w.DescribedKey())
 	hint := "scd2c migrate " + w.Flow.SpecPath + " counts what would change, and with --yes does it"
-	refuse := ir.Tag.Step(ir.Refuse(changes, w.Keys, hint, message), "refuse to rewrite a history unasked")
+	refuse := ir.Tag.Step(ir.Refuse(changes, w.Keys, hint, message).OfSchema(), "refuse to rewrite a history unasked")
 	steps := slices.Concat(reconcile.Correctable(w), tag.Steps(w), []ir.Step{refuse}, merge.Rows(w))
 	checks := append([]ir.Step{setup.CheckOwnership(w)}, setup.CheckIntact(w)...)
 	return w.Program("Recheck "+w.Flow.Target.String(), checks, steps)

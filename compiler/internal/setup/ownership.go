@@ -58,7 +58,7 @@ func (c *census) refuse(hint string) ir.MustBeEmpty {
 	for _, f := range slices.Backward(c.faults[:last]) {
 		message = ir.If(f.when, ir.Str(f.message), message)
 	}
-	return ir.RefuseOne(ir.Where(found, ir.Or(c.foreign, ir.And(some(c.ledger), c.lost))), hint, message)
+	return ir.RefuseOne(ir.Where(found, ir.Or(c.foreign, ir.And(some(c.ledger), c.lost))), hint, message).OfSchema()
 }
 
 // CheckOwnership refuses to write into a user's table, or to go on as if a dropped table had been empty.

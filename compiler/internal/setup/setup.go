@@ -96,7 +96,7 @@ func refuseOtherMeaning(w *work.Space) ir.Step {
 func otherMeaning(l *schema.Layout, wrongFormat ir.Op, hint string) ir.MustBeEmpty {
 	other := ir.Or(schema.FlowMigration.NotNull(), differsFrom(&l.Flow.Meaning, wrongFormat))
 	return ir.RefuseOne(ir.Where(l.Meta.Flow.Rows(), other), hint,
-		ir.Str("the stored meaning of "+l.Flow.Target.String()+" is not the one that this SQL was compiled for"))
+		ir.Str("the stored meaning of "+l.Flow.Target.String()+" is not the one that this SQL was compiled for")).OfSchema()
 }
 
 // differsFrom holds for a stored flow of another meaning, or of a format that compares so with this program's.
@@ -109,7 +109,7 @@ func differsFrom(m *flow.Meaning, wrongFormat ir.Op) ir.Expr {
 func ExpectMeaning(w *work.Space, stored *flow.Meaning) ir.Step {
 	changed := ir.Where(w.Meta.Flow.Rows(), differsFrom(stored, ir.OpGt))
 	message := ir.Str("the flow " + w.Flow.Target.String() + " has changed since this SQL was printed")
-	return ir.Prepare.Step(ir.Refuse(changed, nil, "print the SQL again", message),
+	return ir.Prepare.Step(ir.Refuse(changed, nil, "print the SQL again", message).OfSchema(),
 		"refuse a flow that has changed since")
 }
 
@@ -132,6 +132,6 @@ func CheckSource(w *work.Space) []ir.Step {
 	isKnown := ir.OneOf(ir.Call(ir.OpLowerName, ir.Text, name), known...)
 	unknown := ir.Where(source.ListedIn().Rows(), source.Listed(), ir.Not(isKnown))
 	refuse := ir.Refuse(unknown, ir.Tuple{name}, "add it to columns, or set on_new_column: ignore",
-		ir.Concat(ir.Str("table "+source.String()+` has the unknown column "`), name, ir.Str(`"`)))
+		ir.Concat(ir.Str("table "+source.String()+` has the unknown column "`), name, ir.Str(`"`))).OfSchema()
 	return []ir.Step{ir.Prepare.Step(refuse, "refuse a source column that the flow does not know")}
 }

@@ -149,8 +149,15 @@ type Let struct {
 // MustBeEmpty refuses the batch if Rows has one. The first output of Rows says
 // what is wrong; any others are the arrival numbers of the input rows at fault.
 type MustBeEmpty struct {
-	Rows Relation
-	Hint string
+	Rows         Relation
+	Hint         string
+	BlamesSchema bool // the stored tables or the source's columns are at fault, and no row of the input
+}
+
+// OfSchema sets BlamesSchema.
+func (m MustBeEmpty) OfSchema() MustBeEmpty {
+	m.BlamesSchema = true
+	return m
 }
 
 // RowSecurity says whether an engine with that capability filters the following reads by its policies, or refuses them.

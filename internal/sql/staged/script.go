@@ -58,7 +58,7 @@ func (c *call) play(steps ...ir.Step) {
 	for _, step := range steps {
 		switch s := step.Statement.(type) {
 		case ir.MustBeEmpty:
-			step.Statement = ir.MustBeEmpty{Rows: c.ready(s.Rows), Hint: s.Hint}
+			step.Statement = ir.MustBeEmpty{Rows: c.ready(s.Rows), Hint: s.Hint, BlamesSchema: s.BlamesSchema}
 			c.send(step)
 		case ir.Query:
 			step.Statement = ir.Query{Rows: c.ready(s.Rows)}
