@@ -95,8 +95,8 @@ func refuseOtherMeaning(w *work.Space) ir.Step {
 
 func otherMeaning(l *schema.Layout, wrongFormat ir.Op, hint string) ir.MustBeEmpty {
 	other := ir.Or(schema.FlowMigration.NotNull(), differsFrom(&l.Flow.Meaning, wrongFormat))
-	return ir.RefuseOne(ir.Where(l.Meta.Flow.Rows(), other), hint,
-		ir.Str("the stored meaning of "+l.Flow.Target.String()+" is not the one that this SQL was compiled for")).OfSchema()
+	message := "the stored meaning of " + l.Flow.Target.String() + " is not the one that this SQL was compiled for"
+	return ir.RefuseOne(ir.Where(l.Meta.Flow.Rows(), other), hint, ir.Str(message)).OfSchema()
 }
 
 // differsFrom holds for a stored flow of another meaning, or of a format that compares so with this program's.
