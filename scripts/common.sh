@@ -19,8 +19,8 @@ from_conda_forge() {
 			"install it as https://mamba.readthedocs.io describes, then run this again"
 	echo "installing $* in $folder" >&2
 	rm -rf "$folder"
-	micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >&2
-	touch "$folder/.complete"
+	micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >&2 &&
+		touch "$folder/.complete"
 }
 
 # from_debian PACKAGE...
@@ -85,6 +85,29 @@ install_kafka() {
 		from_maven_central "$debezium_home/connectors" io.debezium:debezium-connector-{postgres,mysql}:"$debezium_version"
 	) 9>"$cache/lock"
 }
+
+# The oldest and the newest Python that the package claims. The oldest also gets the oldest pyarrow that it claims.
+oldest_python=3.10
+newest_python=3.15
+oldest_libraries=(pyarrow==21.0.0 pandas==2.3.3 polars==2.0.0 duckdb==1.5.6 pyarrow-stubs==20.0.0.20260819)
+newest_libraries=(pyarrow==27.0.0 pandas==3.1.2 polars==2.2.0 duckdb==2.0.1)
+
+# python_with VERSION REQUIREMENT... prints the path of a Python that has those, and what builds and tests the package.
+python_with() {
+	local version=$1 requirements=(hatchling==1.33.0 pytest==9.2.0 "${@:2}") folder
+	folder=$cache/python-$version-$(cksum <<<"${requirements[*]}" | cut -d' ' -f1)
+	(
+		flock 9
+		from_conda_forge "$folder" "python=$version" pip || exit
+		[[ -e $folder/.filled ]] && exit
+		echo "installing ${requirements[*]} in $folder" >&2
+		"$folder/bin/python" -m pip install --quiet --root-user-action=ignore --only-binary :all: "${requirements[@]}" >&2 &&
+			touch "$folder/.filled"
+	) 9>"$cache/python-lock" && echo "$folder/bin/python"
+}
+
+install_oldest_python() { python_with "$oldest_python" "${oldest_libraries[@]}"; }
+install_newest_python() { python_with "$newest_python" "${newest_libraries[@]}"; }
 
 # scratch_folder NAME makes a folder for a server's data, in memory if 4 GB are free there.
 scratch_folder() {

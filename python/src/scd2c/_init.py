@@ -1,0 +1,41 @@
+"""Writing a spec from a sample."""
+
+from ._arguments import Path, path, text
+from ._program import Caller, refuse_password
+from ._results import Draft
+
+
+def init(
+    sample: Path | None = None,
+    *,
+    output: Path | None = None,
+    table: str | None = None,
+    db: Path | None = None,
+    source_db: str | None = None,
+    capture: bool = False,
+    kafka: str | None = None,
+    topic: str | None = None,
+    registry: str | None = None,
+    sasl: str | None = None,
+    tls: bool | None = None,
+) -> Draft:
+    """Drafts a spec from a sample file, a table or a topic, and with `output` writes it to a new file.
+
+    The keys and the sequence are guesses. Check them before the first run, since they cannot change later.
+    """
+    refuse_password("source_db", source_db, "put it into a file, and add ?password_file=PATH to the URL")
+    refuse_password("registry", registry, "set SCD2C_REGISTRY_USER and SCD2C_REGISTRY_PASSWORD")
+    return Caller(db).results(
+        Draft,
+        "init",
+        [] if sample is None else [path(sample)],
+        output=output,
+        table=table,
+        source_db=source_db,
+        capture=capture,
+        kafka=kafka,
+        topic=topic,
+        registry=registry,
+        sasl=sasl,
+        tls=None if tls is None else text(tls),
+    )[0]
