@@ -3,7 +3,7 @@
 //
 // cli.go lists the commands, and each has a file of its name, but for plan (compile.go), explain (show.go) and those
 // that act only with --yes (change.go). folder.go runs one on each flow of a folder. usage.go and flags.go check a
-// call, and output.go and progress.go print.
+// call, and output.go, json.go, rows.go and progress.go print.
 package cli
 
 import (
@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strconv"
 	"sync"
 	"syscall"
 
@@ -44,6 +45,8 @@ type app struct {
 	member   *folder.Flow // if it is one of a folder's
 	ready    func()       // in a folder, lets the flows that depend on this one start before it ends
 	result   string       // what the folder's summary says of it, if more than ok
+
+	afterFailure bool // a flow of the folder that comes before this one, however far, has failed
 
 	printing sync.Mutex
 	progress *progress
@@ -77,6 +80,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	}
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !understood {
+		a.json = a.json || asksForJSON(args)
 		err = diag.Spec.Errorf("%w", err).OrHint("%s --help shows how to call it", command.CommandPath())
 	}
 	a.fail(err)
@@ -110,7 +114,11 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.options.MemoryLimit, "memory-limit", "", "the `SIZE` of memory that DuckDB may use, such as 4GB")
 	flags.Var(varsFlag(a.vars), "var",
 		"a value for one of the spec's variables, as `NAME=VALUE`; may be repeated (default $SCD2C_VAR_NAME)")
+	flags.BoolVar(&a.json, "json", false, "print each result, and a failure, as a line of JSON")
+	flags.Var(envVarsFlag{varsFlag(a.vars)}, "env-var",
+		"like --var, for the variable `NAME` whose value must be in $SCD2C_VAR_NAME")
 	a.options.Note = a.note
+	a.options.CallerPID, _ = strconv.Atoi(os.Getenv("SCD2C_CALLER_PID")) // without one, every holder is waited for
 
 	addGroup(root, "Write and review a flow:", a.initCommand(), a.planCommand(), a.compileCommand(), a.goldenCommand())
 	addGroup(root, "Run it and look at it:", a.runCommand(), a.showCommand(), a.diffCommand(),
@@ -137,11 +145,23 @@ func (a *app) address() string { return cmp.Or(a.db, os.Getenv("SCD2C_DB"), "scd
 
 // open reads a spec, and sets a.config.
 func (a *app) open(path string) error {
-	s, err := a.vars.Load(path)
+	s, err := a.load(path)
 	if err != nil {
 		return err
 	}
 	return a.configure(s)
+}
+
+// load takes "-" for standard input.
+func (a *app) load(path string) (*spec.Spec, error) {
+	if path != "-" {
+		return a.vars.Load(path)
+	}
+	text, err := io.ReadAll(a.stdin)
+	if err != nil {
+		return nil, diag.Spec.Errorf("cannot read the spec from standard input: %w", err)
+	}
+	return a.vars.Parse(path, text)
 }
 
 func (a *app) configure(s *spec.Spec) (err error) {

@@ -66,6 +66,9 @@ func (a *app) eachFlow(args []string, how overFolder, do func(*app) error) error
 	errs := folder.Each(flows, how.parallel, func(f *folder.Flow, ready func()) error {
 		call, err := calls[f], f.Err
 		call.ready = ready
+		call.afterFailure = !how.endless && slices.ContainsFunc(f.Before(), func(before *folder.Flow) bool {
+			return calls[before].standing != nil || calls[before].afterFailure
+		})
 		if err == nil {
 			err = call.configure(f.Spec)
 		}
@@ -89,9 +92,9 @@ func (a *app) planFolder(dir, format string) error {
 	if err != nil {
 		return err
 	} else if format == "mermaid" {
-		return a.write(folder.Mermaid(flows), nil)
+		return a.writePlan(folder.Mermaid(flows))
 	}
-	return a.write(folder.Graph(flows), nil)
+	return a.writePlan(folder.Graph(flows))
 }
 
 // forFlow is the app for one flow of a folder, which prints beside the others.
