@@ -58,6 +58,9 @@ func groups() []group {
 		{nil, []benchCase{{"join/mysql-facts", mysqlStar.facts}}},
 		{nil, []benchCase{{"join/duckdb-dimension", duckDBStar.dimension}}},
 		{nil, []benchCase{{"join/duckdb-facts", duckDBStar.facts}}},
+		{nil, []benchCase{{"capture/postgres", catchUp(newLivePostgres)}}},
+		{nil, []benchCase{{"capture/mysql", catchUp(newLiveMySQL)}}},
+		{nil, []benchCase{{"capture/delay", delay}}},
 		{nil, []benchCase{{"trino", trinoCluster}}},
 		{nil, []benchCase{{"compile", compileWide}}},
 	}

@@ -154,15 +154,17 @@ func (j job) sqlmesh() tool {
 	}
 }
 
-var peersFolder = sync.OnceValue(func() string {
-	install := exec.Command("scripts/install-peers")
+var peersFolder = sync.OnceValue(func() string { return installPeers() })
+
+func installPeers(args ...string) string {
+	install := exec.Command("scripts/install-peers", args...)
 	install.Stderr = os.Stderr
 	folder, err := install.Output()
 	if err != nil {
 		log.Panicf("cannot install the peers, for which the benchmark must run in the project's root: %v", err)
 	}
 	return strings.TrimSpace(string(folder))
-})
+}
 
 func installed(peer, program string) string {
 	return filepath.Join(peersFolder(), peer, "bin", program)

@@ -19,7 +19,7 @@ var peerNames = []string{"dbt", "SQLMesh", "dlt", "ingestr"}
 
 // publish writes the saved rows, in the order of their cases, to the page's tables and its chart.
 func publish() {
-	var merges, joins, trino, peers []row
+	var merges, joins, captures, trino, peers []row
 	all := saved()
 	for _, g := range groups() {
 		for _, c := range g.cases {
@@ -33,6 +33,8 @@ func publish() {
 				trino = rows
 			case strings.HasPrefix(c.name, "join/"):
 				joins = append(joins, rows...)
+			case strings.HasPrefix(c.name, "capture/"):
+				captures = append(captures, rows...)
 			default:
 				merges = append(merges, rows...)
 			}
@@ -41,6 +43,7 @@ func publish() {
 	header := tableHead("work", "scd2c", "against", "ratio", "rounds", "target")
 	writeTable("merge", header, merges, row.tableLine)
 	writeTable("joins", header, joins, row.tableLine)
+	writeTable("capture", header, captures, row.tableLine)
 	writeTable("trino", header, trino, row.tableLine)
 	header = tableHead(slices.Concat([]string{"work", "scd2c"}, peerNames, []string{"to the fastest", "target"})...)
 	writeTable("peers", "![The table below, as bars](performance.svg)\n\n"+header, peers, row.peersLine)

@@ -60,6 +60,7 @@ type row struct {
 	Theirs       samples
 	Target       float64  // the highest ratio aimed for, or 0 for none
 	Peers        []timing // of which Against is the fastest
+	InMegabytes  bool     // and not in seconds
 }
 
 func (r row) verdict() string {
@@ -72,9 +73,17 @@ func (r row) verdict() string {
 	return fmt.Sprintf("%g, **missed**", r.Target)
 }
 
+func (r row) amount(s samples) string {
+	if r.InMegabytes {
+		return fmt.Sprintf("%.0f MB", s.median())
+	}
+	return s.String()
+}
+
 func (r row) tableLine() string {
 	return fmt.Sprintf("| %s | %s | %s: %s | %s | %d | %s |",
-		r.Work, r.Ours, r.Against, r.Theirs, r.Ours.over(r.Theirs).spread(), len(r.Ours), r.verdict())
+		r.Work, r.amount(r.Ours), r.Against, r.amount(r.Theirs),
+		r.Ours.over(r.Theirs).spread(), len(r.Ours), r.verdict())
 }
 
 func (r row) peersLine() string {
