@@ -27,6 +27,7 @@ func (c *checker) checkCapture() {
 	c.forbid(true, c.top, conflict, "take it out; a NULL in the log is one in the table", "ignore_null_updates")
 	s.Format, s.Decimals, s.Snapshots, s.Kafka = flow.Captured, "text", false, nil
 	f.Envelope, f.LastWins, f.Unavailable, f.AbsentUnchanged = true, true, flow.CapturedUnavailable, s.KeepAbsent
+	f.OnlyCaptured = true
 	c.checkMappings()
 }
 

@@ -241,7 +241,7 @@ func planTag(l *schema.Layout) plan.Tag {
 		t.Times = plan.Sequence
 	case f.Snapshots():
 		t.Times = plan.SnapshotClock
-	case f.ValidTime == "":
+	case f.ValidTime == "" && !f.OnlyCaptured:
 		t.Times = plan.CappedClock
 	default:
 		t.Times = plan.Clock

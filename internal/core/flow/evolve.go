@@ -72,6 +72,8 @@ func Evolve(stored, next Meaning, renames map[string]string, nextBatch int64) (M
 	merged.View = keepCase(e.old.View, e.next.View)
 	e.compare(Safe, "output", setting("view", e.old.View), setting("view", merged.View), "")
 	merged.KeepsTruncates = e.old.Truncating() && !e.next.Truncating()
+	merged.OnlyCaptured = e.old.OnlyCaptured && e.next.OnlyCaptured
+	e.compareSwitch(Safe, "source.capture", e.old.OnlyCaptured, merged.OnlyCaptured, "true", none, "")
 	e.convertHorizon(&merged)
 	merged.ViewAdded = e.addedToView(&merged, len(renamed) > 0)
 	merged.Renames = slices.Clone(stored.Renames)

@@ -87,6 +87,8 @@ type Meaning struct {
 	KeepsIDs bool `json:"keeps_ids,omitempty"` // adopt has kept the old table's surrogate keys
 	// KeepsTruncates is set when the spec stops producing truncates, since the stored ones still apply.
 	KeepsTruncates bool `json:"keeps_truncates,omitempty"`
+	// OnlyCaptured is set while the flow has had no other source, and so no row of an incremental snapshot.
+	OnlyCaptured bool `json:"only_captured,omitempty"`
 	// Renames are those made so far, in order, since quarantined records keep the old names.
 	Renames []Rename `json:"renames,omitempty"`
 	// ViewAdded names the columns that came after the view was made. It has them last, so that it need not be dropped.
