@@ -120,8 +120,7 @@ func (e *Error) At(place Place) *Error {
 
 // Naming is At for a place that the message names already.
 func (e *Error) Naming(place Place) *Error {
-	e.At(place)
-	e.showsPlace = e.Place != Place{}
+	e.showsPlace = e.At(place).Place != Place{}
 	return e
 }
 

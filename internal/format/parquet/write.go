@@ -22,7 +22,7 @@ const (
 
 // Writer writes rows of canonical values as a Parquet file.
 type Writer struct {
-	file    *parquet.Writer
+	file    *parquet.GenericWriter[any] // the library's form for a schema that no Go type has
 	columns []value.Column
 	row     parquet.Row
 }
@@ -34,7 +34,7 @@ func NewWriter(to io.Writer, columns []value.Column) *Writer {
 		root.Group[c.Name] = parquet.Optional(nodeOf(c.Type))
 		root.fields = append(root.fields, parquet.Group{c.Name: root.Group[c.Name]}.Fields()...)
 	}
-	file := parquet.NewWriter(to, parquet.NewSchema("rows", root),
+	file := parquet.NewGenericWriter[any](to, parquet.NewSchema("rows", root),
 		parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(groupRows))
 	return &Writer{file: file, columns: columns, row: make(parquet.Row, len(columns))}
 }
