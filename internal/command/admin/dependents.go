@@ -25,8 +25,8 @@ func (c *command) refuseJoined(name string) error {
 	return c.NoEvents(name)
 }
 
-// describeDependents says what a new meaning does to the joined flows.
-func (c *command) describeDependents(ctx context.Context, next *flow.Meaning) error {
+// describeDependents says what a new meaning does to the joined flows. One that it breaks would keep a new secret.
+func (c *command) describeDependents(ctx context.Context, next *flow.Meaning, addsSecret bool) error {
 	dependents, err := c.Dependents(ctx)
 	for _, d := range dependents {
 		if err := d.Load(ctx); err != nil {
@@ -41,7 +41,10 @@ func (c *command) describeDependents(ctx context.Context, next *flow.Meaning) er
 			}
 			broken = misfit(stored, d.State.Upstream)
 		}
-		if broken != nil {
+		if broken != nil && addsSecret {
+			return diag.Spec.Errorf("the joined flow %s may hold what is to be secret: %v", d.Name, broken).
+				WithHint("take that out of it, and out of the joined flows after it, and migrate those first")
+		} else if broken != nil {
 			c.addf("break the joined flow %s until it is migrated too: %v", d.Name, broken)
 		} else {
 			c.addf("affect the joined flow %s, which its next run brings up to date", d.Name)
@@ -146,8 +149,26 @@ func (c *command) handOnRemoval(ctx context.Context) {
 	}
 }
 
+// purgeDownstream clears the engine's files of the columns that the joined flows once had.
+func (c *command) purgeDownstream(ctx context.Context) error {
+	joined, err := (&command{Session: c.Session}).findDownstream(ctx)
+	if err != nil {
+		return err
+	}
+	return c.inEach(ctx, joined, func(own *command, ctx context.Context, l *schema.Layout) error {
+		if err := own.followErasure(ctx, l); err != nil {
+			return err
+		}
+		return own.Purge(ctx, l)
+	})
+}
+
 // readyForErasure has a joined flow's sinks take what waits for them. Nothing tells which of it is the key's.
 func (c *command) readyForErasure(ctx context.Context, l *schema.Layout) error {
+	// The erasure's batch has only keys of the rows that it replaces, so no other change may be left for it.
+	if err := c.refresh(ctx, l); err != nil {
+		return err
+	}
 	if err := delivery.EmitAll(ctx, c.Session, l); err != nil {
 		return err
 	}
@@ -167,7 +188,7 @@ func (c *command) readyForErasure(ctx context.Context, l *schema.Layout) error {
 func (c *command) refresh(ctx context.Context, l *schema.Layout) (err error) {
 	j := joiner.Joiner{Session: c.Session, Layout: l}
 	for range 3 {
-		if _, err = j.Refresh(ctx); !retry.Transient(err) {
+		if _, err = j.Refresh(ctx); !retry.Transient(err) && !errors.Is(err, joiner.ErrMoving) {
 			break
 		}
 	}

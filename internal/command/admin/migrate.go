@@ -136,8 +136,13 @@ func (c *command) changeMeaning(ctx context.Context, next *flow.Flow, renames ma
 	if err := c.describeEffect(ctx, m.Migration); err != nil {
 		return err
 	}
-	if err := c.describeDependents(ctx, &next.Meaning); err != nil || !c.act {
+	if err := c.describeDependents(ctx, &next.Meaning, m.AddsSecret()); err != nil || !c.act {
 		return err
+	}
+	if m.AddsSecret() { // before the migration, so that a failure can be made up for
+		if err := c.purgeDownstream(ctx); err != nil {
+			return err
+		}
 	}
 	return migration.Run(ctx, c.Session, m)
 }

@@ -4,6 +4,7 @@ package joiner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -22,6 +23,9 @@ import (
 
 // mostRounds ends a batch whose inputs never stand still for as long as it takes to read their last changes.
 const mostRounds = 30
+
+// ErrMoving says that a batch has given up, and that another may do better.
+var ErrMoving = errors.New("changes too quickly to be read at one moment")
 
 // Pending is the batches of an input that the flow does not show.
 type Pending struct {
@@ -157,7 +161,7 @@ func (b *batch) transact(ctx context.Context) error {
 		} else if round > 0 && (len(behind) == 0 || b.DryRun) {
 			break
 		} else if round == mostRounds {
-			return diag.Lock.Errorf("%s changes too quickly to be read at one moment", behind[0].Target).WithRetry().
+			return diag.Lock.Errorf("%s %w", behind[0].Target, ErrMoving).WithRetry().
 				WithHint("give its run a longer --batch-interval")
 		}
 		if err := b.round(ctx, round, behind); err != nil {
@@ -216,7 +220,8 @@ func (b *batch) has(ctx context.Context, rows ir.Relation) (bool, error) {
 }
 
 // errUntraced has the batch start again, and take all keys.
-var errUntraced = diag.Lock.Errorf("an input has had a batch meanwhile of which there is no record").WithRetry()
+var errUntraced = diag.Lock.Errorf("an input %w, since its changes cannot be traced to keys", ErrMoving).WithRetry().
+	WithHint("if scd2c plan says rebuild for it, derive the joining column upstream, and join on that")
 
 func (b *batch) round(ctx context.Context, round int, behind []Pending) error {
 	for _, p := range behind {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/command/joiner"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -28,8 +29,9 @@ func (r *run) retrying(ctx context.Context, attempt func() error) error {
 		if unexplained && conn != nil && conn.Overtaken(ctx) {
 			err = staged.ErrOvertaken // what it read was half written, or its work tables were cleared away
 		}
-		contested := err != nil && diag.From(err).Kind == diag.Lock && !errors.Is(err, engine.ErrFileLocked)
-		passing := retry.Transient(err) || errors.Is(err, engine.ErrFileLocked) && r.job.Follow
+		moving := errors.Is(err, joiner.ErrMoving)
+		contested := err != nil && diag.From(err).Kind == diag.Lock && !errors.Is(err, engine.ErrFileLocked) && !moving
+		passing := retry.Transient(err) || moving || errors.Is(err, engine.ErrFileLocked) && r.job.Follow
 		if !passing && !contested || r.mode != durable || try >= mostTries && (contested || !r.job.Follow) {
 			return err
 		}
