@@ -116,8 +116,10 @@ func (varsFlag) Type() string { return "stringArray" }
 // envVarsFlag collects --env-var, which keeps a value off the command line.
 type envVarsFlag struct{ varsFlag }
 
+func variableOf(name string) string { return "SCD2C_VAR_" + strings.ToUpper(name) }
+
 func (v envVarsFlag) Set(name string) error {
-	variable := "SCD2C_VAR_" + strings.ToUpper(name)
+	variable := variableOf(name)
 	value, set := os.LookupEnv(variable)
 	if !set {
 		return fmt.Errorf("%s is not set", variable)

@@ -63,12 +63,13 @@ func (a *app) eachFlow(args []string, how overFolder, do func(*app) error) error
 	for _, f := range flows {
 		calls[f] = a.forFlow(f, &printing, how.labelled)
 	}
+	// Any flow may depend on one whose spec cannot be read.
+	hasUnreadable := slices.ContainsFunc(flows, func(f *folder.Flow) bool { return f.Spec == nil })
 	errs := folder.Each(flows, how.parallel, func(f *folder.Flow, ready func()) error {
 		call, err := calls[f], f.Err
 		call.ready = ready
-		call.afterFailure = !how.endless && slices.ContainsFunc(f.Before(), func(before *folder.Flow) bool {
-			return calls[before].standing != nil || calls[before].afterFailure
-		})
+		failed := func(other *folder.Flow) bool { return calls[other].standing != nil || calls[other].afterFailure }
+		call.afterFailure = !how.endless && (hasUnreadable || slices.ContainsFunc(f.Awaited(), failed))
 		if err == nil {
 			err = call.configure(f.Spec)
 		}

@@ -49,10 +49,15 @@ func (a *app) withCallFlags(message string) string {
 		arguments += " --db " + render.ShellWord(a.db)
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.vars)) {
-		arguments += " --var " + render.ShellWord(name+"="+a.vars[name])
+		if value, set := os.LookupEnv(variableOf(name)); set && value == a.vars[name] { // it may be a secret
+			arguments += " --env-var " + render.ShellWord(name)
+		} else {
+			arguments += " --var " + render.ShellWord(name+"="+a.vars[name])
+		}
 	}
-	command := regexp.MustCompile(`(\bscd2c [a-z]+ )` + regexp.QuoteMeta(a.specPath))
-	return command.ReplaceAllString(message, "${1}"+strings.ReplaceAll(arguments, "$", "$$"))
+	// The path may be -, with which flags begin too.
+	command := regexp.MustCompile(`(\bscd2c [a-z]+ )` + regexp.QuoteMeta(a.specPath) + `([^\w-]|$)`)
+	return command.ReplaceAllString(message, "${1}"+strings.ReplaceAll(arguments, "$", "$$")+"${2}")
 }
 
 // say prints a result.

@@ -191,3 +191,15 @@ def test_a_snapshot_takes_no_version_from_its_temporary_folder(tmp_path, monkeyp
         flow.run(frame)
     assert flow.run(frame, at=date(2025, 3, 1))[0].version == "2025-03-01"
     assert not list(dated.glob("scd2c-*"))
+
+
+def test_a_decimal_gains_no_zeros_in_a_column_of_text(make_flow):
+    flow = make_flow("columns: {id: text, seq: int}\n")
+    flow.run(pd.DataFrame({"id": [Decimal("7")], "seq": [1]}))
+    assert flow.show()["id"].to_pylist() == ["7"]
+
+
+def test_an_empty_frame_does_not_decide_a_type(flow):
+    first = pd.DataFrame({"id": [1], "seq": [1], "v": [5]})
+    flow.run(first, pd.DataFrame(columns=first.columns))
+    assert flow.show()["v"].to_pylist() == [5]

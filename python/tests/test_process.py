@@ -158,3 +158,12 @@ def test_long_work_shows_progress(make_flow, postgres, capsys):
     subprocess.run(["psql", "-Xq", postgres, "--command", slow], check=True)
     flow.run(pa.table({"id": [2], "seq": [1]}))
     assert "arrow.parquet: " in capsys.readouterr().err
+
+
+def test_a_script_can_end_with_its_follower_open(make_flow, write):
+    make_flow("source: {files: feed/*.csv}\n")
+    os.utime(write("feed/a.csv", "id,seq\n1,1\n"), (0, 0))
+    script = "import scd2c; batches = scd2c.Flow('flow.yaml').follow(); next(batches)"
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60, check=False)
+    assert (ended.returncode, ended.stderr) == (0, "")
+    assert scd2c.Flow("flow.yaml").run()[0].status == "skipped"  # no writer is left

@@ -54,6 +54,14 @@ func (f *Flow) Before() (flows []*Flow) {
 	return flows
 }
 
+// Awaited also has those that it may depend on.
+func (f *Flow) Awaited() (flows []*Flow) {
+	for _, l := range f.links {
+		flows = append(flows, l.to)
+	}
+	return flows
+}
+
 // Elsewhere lists the flows that f joins, and that are not in the folder.
 func (f *Flow) Elsewhere() []*spec.Spec {
 	return slices.DeleteFunc(f.Spec.Upstream(), func(input *spec.Spec) bool {

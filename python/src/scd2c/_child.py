@@ -67,10 +67,11 @@ def answers(
         raise
     finally:
         _stop(child)
-        for reader in filter(threading.Thread.is_alive, readers):
-            reader.join()
-        child.stdout.close()
-        child.stderr.close()
+        if not sys.is_finalizing():  # the readers can no longer run then, and hold the pipes' locks
+            for reader in filter(threading.Thread.is_alive, readers):
+                reader.join()
+            child.stdout.close()
+            child.stderr.close()
     if child.returncode == _DIFFERENT or (child.returncode != 0 and not failed):
         yield _from_exit(child.returncode, "\n".join(messages.recent))
 

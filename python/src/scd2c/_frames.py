@@ -57,21 +57,21 @@ class _FirstTypes:
     """The types that a call's frames will give a flow which has none yet."""
 
     def __init__(self, knows_types: Callable[[], bool]) -> None:
-        self._knows_types = functools.cache(knows_types)  # it calls the program, so it is asked last
+        self.knows_types = functools.cache(knows_types)  # it calls the program, so it is asked last
         self._types: dict[str, Any] = {}
 
     def settle(self, name: str, column: Any, library: str) -> Any:
-        if len(column) == 0:
+        if len(column) == 0 and name not in self._types:
             return column
         if name in self._types:
             return self._follow(name, column)
         self._types[name] = column.type
-        if _is_untyped(column, library) and not self._knows_types():
+        if _is_untyped(column, library) and not self.knows_types():
             raise DataError(
                 f'the column "{name}" has no value, so the first frame does not tell its type',
                 "list the types under `columns` in the spec, or give the column a type in the frame",
             )
-        if library == "pandas" and _may_be_integers(column) and not self._knows_types():
+        if library == "pandas" and _may_be_integers(column) and not self.knows_types():
             logger.warning('the column "%s" becomes a double; if it holds integers, give it the dtype Int64', name)
         return column
 
@@ -80,7 +80,7 @@ class _FirstTypes:
         first, blank = self._types[name], column.null_count == len(column)
         if column.type == first or not (blank or (_is_number(first) and _is_number(column.type))):
             return column
-        if self._knows_types():
+        if self.knows_types():
             return column
         try:
             return pa.nulls(len(column), first) if blank else _cast_exactly(column, first)
@@ -99,7 +99,7 @@ def _write(frame: Frame, files: ExitStack, first_types: _FirstTypes) -> str:
     path = os.path.join(folder, f"{library}.parquet")
     try:
         columns = [
-            first_types.settle(name, _fit(name, column, library), library)
+            first_types.settle(name, _fit(name, column, library, first_types), library)
             for name, column in zip(table.column_names, table.columns, strict=True)
         ]
         pq.write_table(pa.table(columns, names=table.column_names), path, store_schema=False)
@@ -192,7 +192,7 @@ def _largest(column: Any) -> Decimal:
     return max(Decimal(end.as_py() or 0).copy_abs() for end in (pc.min(column), pc.max(column)))
 
 
-def _fit(name: str, column: Any, library: str) -> Any:
+def _fit(name: str, column: Any, library: str, first_types: _FirstTypes) -> Any:
     _refuse_misread(name, column.type)
     if pa.types.is_dictionary(column.type):
         held = column.type.value_type
@@ -201,7 +201,7 @@ def _fit(name: str, column: Any, library: str) -> Any:
     if pa.types.is_integer(column.type) and column.type.bit_width < 64:
         return column.cast(pa.int64())
     if pa.types.is_decimal(column.type):
-        return _widen_decimal(name, column, library)
+        return _widen_decimal(name, column, library, first_types)
     if library == "pandas" and _may_be_integers(column) and _EXACT_IN_A_FLOAT <= _largest(column) < 2**64:
         raise DataError(
             f'the column "{name}" seems to hold integers that pandas has rounded to floats, since one is missing',
@@ -227,12 +227,13 @@ def _refuse_misread(name: str, kind: Any) -> None:
         _refuse_misread(name, kind.field(i).type)
 
 
-def _widen_decimal(name: str, column: Any, library: str) -> Any:
+def _widen_decimal(name: str, column: Any, library: str, first_types: _FirstTypes) -> Any:
     precision, scale = column.type.precision, column.type.scale
     whole_digits = len(str(int(_largest(column))))
     # A type with no room to spare was taken from the values. Polars gives all the digits, and guesses the scale.
     guessed = precision - scale <= whole_digits or (library == "polars" and precision == _MOST_DIGITS)
-    if guessed and whole_digits + _SPARE_SCALE <= _MOST_DIGITS:
+    # A column that has its type may be text, which would keep the zeros.
+    if guessed and whole_digits + _SPARE_SCALE <= _MOST_DIGITS and not first_types.knows_types():
         scale = max(scale, _SPARE_SCALE)
     try:
         return column.cast(pa.decimal128(_MOST_DIGITS, max(scale, 0)))
