@@ -19,6 +19,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/spec"
 )
 
 var memorySize = regexp.MustCompile(`(?i)^\d+(\.\d+)? ?[KMGT]i?B$`)
@@ -116,10 +117,8 @@ func (varsFlag) Type() string { return "stringArray" }
 // envVarsFlag collects --env-var, which keeps a value off the command line.
 type envVarsFlag struct{ varsFlag }
 
-func variableOf(name string) string { return "SCD2C_VAR_" + strings.ToUpper(name) }
-
 func (v envVarsFlag) Set(name string) error {
-	variable := variableOf(name)
+	variable := spec.EnvName(name)
 	value, set := os.LookupEnv(variable)
 	if !set {
 		return fmt.Errorf("%s is not set", variable)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/render"
+	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/state/session"
 )
 
@@ -49,7 +50,7 @@ func (a *app) withCallFlags(message string) string {
 		arguments += " --db " + render.ShellWord(a.db)
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.vars)) {
-		if value, set := os.LookupEnv(variableOf(name)); set && value == a.vars[name] { // it may be a secret
+		if value, set := os.LookupEnv(spec.EnvName(name)); set && value == a.vars[name] { // it may be a secret
 			arguments += " --env-var " + render.ShellWord(name)
 		} else {
 			arguments += " --var " + render.ShellWord(name+"="+a.vars[name])

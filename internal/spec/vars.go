@@ -16,6 +16,9 @@ type Vars map[string]string
 
 const varPrefix = "SCD2C_VAR_"
 
+// EnvName is the environment variable that can hold a variable's value.
+func EnvName(name string) string { return varPrefix + strings.ToUpper(name) }
+
 // Among gives each of several specs, by path, the values that it declares, or that one which it joins does.
 // A value that none declares is an error.
 func (v Vars) Among(texts map[string]string) (map[string]Vars, error) {
@@ -96,7 +99,7 @@ func (c *checker) refuseUndeclared(root *node, given Vars, declared []string) {
 }
 
 func (c *checker) readVar(e entry, chosen map[string]string) variable {
-	name, inEnvironment := e.key.text, varPrefix+strings.ToUpper(e.key.text)
+	name, inEnvironment := e.key.text, EnvName(e.key.text)
 	hasDefault := e.value.kind != blankKind && !e.value.null
 	if hasDefault && !c.isScalar(e.value) {
 		return variable{}

@@ -60,8 +60,7 @@ func (r *run) apply(ctx context.Context, b *source.Batch) error {
 	}
 	switch err := r.retrying(ctx, func() error { return a.try(ctx) }); {
 	case r.job.Follow && errors.Is(err, load.ErrNothingNew):
-		r.monitor.Behind(false)
-		r.succeeded(ctx)
+		r.caughtUp(ctx)
 		return nil
 	case r.job.Follow && errors.Is(err, source.ErrChanged):
 		return nil // a file that is still changing is reported again
@@ -104,8 +103,7 @@ func (r *run) advance(ctx context.Context, b *source.Batch) error {
 		return err
 	}
 	r.source.Committed(ctx, b.Position)
-	r.monitor.Behind(false)
-	r.succeeded(ctx)
+	r.caughtUp(ctx)
 	return nil
 }
 

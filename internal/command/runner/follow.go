@@ -83,6 +83,12 @@ func (r *run) applyInSlot(ctx context.Context, b *source.Batch) error {
 	return r.apply(ctx, b)
 }
 
+// caughtUp is for a source that turns out to have nothing to apply.
+func (r *run) caughtUp(ctx context.Context) {
+	r.monitor.Behind(false)
+	r.succeeded(ctx)
+}
+
 // closeFile lets go of a DuckDB file until the next statement.
 func (r *run) closeFile() error {
 	if r.session.Conn == nil {

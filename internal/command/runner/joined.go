@@ -37,8 +37,7 @@ func (r *run) refresh(ctx context.Context, b *source.Batch) error {
 			r.warned[waits] = true
 			r.session.Notef("nothing to join: %s", waits)
 		}
-		r.monitor.Behind(false)
-		r.succeeded(ctx)
+		r.caughtUp(ctx)
 		return nil
 	} else if err != nil {
 		return BatchError{err, b.Name}
@@ -48,8 +47,7 @@ func (r *run) refresh(ctx context.Context, b *source.Batch) error {
 		done.add(entry)
 		done.ID, done.Source = entry.ID, entry.Source
 	} else if r.job.Follow {
-		r.monitor.Behind(false)
-		r.succeeded(ctx)
+		r.caughtUp(ctx)
 		return nil
 	}
 	done.Seconds = time.Since(began).Round(time.Microsecond).Seconds()

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/scd2c/scd2c/internal/command/joiner"
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -13,12 +12,9 @@ import (
 	"github.com/scd2c/scd2c/internal/state/session"
 )
 
-// A run that does not follow gives up after this many tries, about half a minute.
-const mostTries = 9
-
 // retrying repeats attempt, on a new connection, while the failure is one that may pass.
 func (r *run) retrying(ctx context.Context, attempt func() error) error {
-	pauses := retry.Doubling(100*time.Millisecond, 15*time.Second)
+	pauses := retry.RunPauses()
 	for try := 1; ; try++ {
 		err := r.reconnect(ctx)
 		if err == nil {
@@ -32,7 +28,7 @@ func (r *run) retrying(ctx context.Context, attempt func() error) error {
 		moving := errors.Is(err, joiner.ErrMoving)
 		contested := err != nil && diag.From(err).Kind == diag.Lock && !errors.Is(err, engine.ErrFileLocked) && !moving
 		passing := retry.Transient(err) || moving || errors.Is(err, engine.ErrFileLocked) && r.job.Follow
-		if !passing && !contested || r.mode != durable || try >= mostTries && (contested || !r.job.Follow) {
+		if !passing && !contested || r.mode != durable || try >= retry.RunTries && (contested || !r.job.Follow) {
 			return err
 		}
 		pause := pauses.NextBackOff()

@@ -39,6 +39,12 @@ func Doubling(first, longest time.Duration) Backoff {
 	return &backoff.ExponentialBackOff{InitialInterval: first, Multiplier: 2, MaxInterval: longest}
 }
 
+// RunTries is when a run that does not follow gives up. With RunPauses, that is after about half a minute.
+const RunTries = 9
+
+// RunPauses are those between a run's tries.
+func RunPauses() Backoff { return Doubling(100*time.Millisecond, 15*time.Second) }
+
 // Sleep waits for d. If ctx ends first, it returns ctx's error.
 func Sleep(ctx context.Context, d time.Duration) error {
 	select {

@@ -23,8 +23,6 @@ const (
 	compareEvery = 30 * time.Second
 	// advanceEvery is how often a position is stored that no row comes with, and told to the flows that share the log.
 	advanceEvery = 5 * time.Second
-	// mostTries is when a run that does not follow gives up, after about half a minute.
-	mostTries = 9
 )
 
 // follower is the source of one flow.
@@ -46,7 +44,7 @@ func open(ctx context.Context, r source.Request) (source.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &follower{Request: r, given: r.Position, pauses: retry.Doubling(100*time.Millisecond, 15*time.Second)}
+	f := &follower{Request: r, given: r.Position, pauses: retry.RunPauses()}
 	f.share = share{server: server, list: r.Sharers, warn: r.Warn}
 	f.listener = &listener{
 		table: from.Table, mostRows: int64(r.Rows), batch: &lines{},
@@ -105,7 +103,7 @@ func (f *follower) retrying(ctx context.Context, attempt func() error) error {
 			return nil
 		}
 		mayPass := retry.Transient(err) || diag.From(err).Retryable // as when another process has the slot
-		if !mayPass || ctx.Err() != nil || !f.Follow && f.failures >= mostTries {
+		if !mayPass || ctx.Err() != nil || !f.Follow && f.failures >= retry.RunTries {
 			return err
 		}
 		pause := f.pauses.NextBackOff()
