@@ -14,10 +14,10 @@ import (
 // evidence is what a column's cells have shown of its type.
 type evidence struct {
 	name      string
-	native    value.Type  // holds every cell that came with a schema
-	classes   class       // of the cells without a schema
-	ambiguity *diag.Error // the first cell that cannot be read without a setting
-	marker    string      // the first cell that may stand for NULL
+	natives   []value.Type // of the cells that came with a schema
+	classes   class        // of the cells without a schema
+	ambiguity *diag.Error  // the first cell that cannot be read without a setting
+	marker    string       // the first cell that may stand for NULL
 
 	census census
 
@@ -29,9 +29,22 @@ type evidence struct {
 }
 
 func (e *evidence) noteNative(t value.Type) {
-	if t.Kind != 0 && t != e.native {
-		e.native = widest(e.native, t)
+	if t.Kind != 0 && !slices.Contains(e.natives, t) {
+		e.natives = append(e.natives, t)
 	}
+}
+
+// common returns a type for the values of all. It refuses to make text of numbers, since 1 and 1.0 would then differ.
+func (e *evidence) common(types []value.Type, cfg *record.Config) (t value.Type, err error) {
+	for _, next := range types {
+		t = widest(t, next)
+	}
+	if t.IsNumber() || slices.ContainsFunc(types, func(t value.Type) bool { return !t.IsNumber() }) {
+		return t, nil
+	}
+	exact := types[slices.IndexFunc(types, func(t value.Type) bool { return t.Kind != value.Double })]
+	return t, diag.Data.Errorf("column %s is %s in some of the input and double in the rest",
+		cfg.QuoteName(e.name), exact).WithHint("list it under columns, with the type that it should have")
 }
 
 // widest returns a type that holds the values of both.
@@ -76,8 +89,8 @@ func keptByDouble(plain string) bool {
 }
 
 func (e *evidence) decide(cfg *record.Config) (value.Type, error) {
-	if e.classes == 0 && e.native.Kind != 0 {
-		return e.native, nil
+	if e.classes == 0 && e.natives != nil {
+		return e.common(e.natives, cfg)
 	}
 	text, t := value.Text.Type(), e.byValues()
 	switch {
@@ -92,10 +105,10 @@ func (e *evidence) decide(cfg *record.Config) (value.Type, error) {
 		}
 		cfg.Report(e.ambiguity)
 		t = text
-	case t == text && e.native.Kind == 0:
+	case t == text && e.natives == nil:
 		e.census.warn(e.name, cfg)
 	}
-	return widest(e.native, t), nil
+	return e.common(append(e.natives, t), cfg)
 }
 
 func (e *evidence) byValues() value.Type {
