@@ -130,6 +130,20 @@ func TestATombstoneStandsForADeleteThatIsGone(t *testing.T) {
 	})
 }
 
+func TestADeleteIsNotPassedOverWhileATruncateMayBeUnread(t *testing.T) {
+	eachTopicFlow(t, "format: debezium", func(f topicFlow) {
+		f.Produce(0, inserted(0, row(1, "a")), inserted(0, row(2, "a")))
+		f.runs("1,a,00, 2,a,00,")
+		f.Produce(0, wal("c", 1, 1, "null", row(2, "b")), wal("d", 1, 2, row(2, "a"), "null"))
+		f.runs("1,a,00, 2,a,00,01 2,b,01,") // other values show that the delete is of a displaced row
+
+		f.Produce(0, wal("c", 3, 1, "null", row(1, "a")), wal("d", 3, 2, row(1, "a"), "null"))
+		rig.Exits(f.t, f.Try("run"), 1, "if a truncate came between the two")
+		f.Produce(1, wal("t", 2, 1, "null", "null"))
+		f.runs("1,a,00,02 1,a,03,03 2,a,00,01 2,b,01,02")
+	})
+}
+
 func TestATopicIsReadAgainOnceOnlyTableIsCorrected(t *testing.T) {
 	rig.OnOneEngine(t)
 	eachTopicFlow(t, "format: debezium, only_table: prt", func(f topicFlow) {

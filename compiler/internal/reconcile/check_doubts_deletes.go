@@ -56,7 +56,11 @@ func judgeSharedKeys(w *work.Space) []ir.Step {
 	isOfEarlier := ir.Not(of(2, differs))
 	isNotOfLater := ir.And(isDoubt(flow.SharedKey), of(1, differs), isOfEarlier)
 	lastTwo := ir.Where(ranked, rank.Le(ir.Int(2)), deletes.Eq(ir.Int(0)))
-	problem := ir.When(ir.Not(ir.And(afterInsert, isOfEarlier)), ir.Str(sharedKey))
+	isDisplaced := ir.And(afterInsert, isOfEarlier)
+	if hasDoubt(w, flow.UnreadTruncate) { // the earlier row may be gone, so only other values rule out the later
+		isDisplaced = ir.And(isDisplaced, of(1, differs))
+	}
+	problem := ir.When(ir.Not(isDisplaced), ir.Str(sharedKey))
 	shared := ir.GroupBy(lastTwo, ir.Tuple{arrival, kind}, ir.Set(arrival, arrival), ir.Set(w.In.Problem, problem))
 	shared.Having = ir.And(ir.Count().Eq(ir.Int(2)), of(1, isTogether), ir.Or(afterInsert, isNotOfLater))
 	return judge(w, "displaced", shared, "find the deletes of rows that have been displaced")

@@ -35,6 +35,9 @@ const (
 	SnapshotEnd Doubt = "snapshot"
 )
 
+// UnreadTruncate is about a batch with SharedAfterInsert: another partition may hold a truncate from before the insert.
+const UnreadTruncate Doubt = "unread_truncate"
+
 // The doubts about a batch of messages that have no position, and come from a file.
 const (
 	Unordered Doubt = "unordered" // another file may have a change to a key with the same time

@@ -39,6 +39,7 @@ type Message struct {
 	Follows   bool // of a tombstone, whose line is "null": the message before it in its partition has the same key
 	Repeat    bool // the flow has read it before
 	Behind    bool // some partition has more than the batch holds; line 0 says this too
+	Spread    bool // the topic has several partitions
 
 	Types   Types       // of a message that was decoded from Avro; for a tombstone, of its key
 	Problem *diag.Error // why it could not be

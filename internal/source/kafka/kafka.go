@@ -347,7 +347,7 @@ func (s *topicStream) finishBatch() (*source.Batch, error) {
 			if line > 0 {
 				m = lines[min(line, int64(len(lines)))-1] // a compressed value may hold several lines
 			}
-			m.Topic, m.Behind = topic, behind
+			m.Topic, m.Behind, m.Spread = topic, behind, len(to.Offsets) > 1
 			return m
 		},
 	}

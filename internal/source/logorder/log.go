@@ -77,6 +77,7 @@ type Log struct {
 	last      location
 	partition int32
 	isRepeat  bool
+	isSpread  bool
 }
 
 // How many marks or changes gather before they are checked and thinned out.

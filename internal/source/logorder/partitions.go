@@ -92,7 +92,7 @@ func (l *Log) moveTo(message *format.Message, micros int64, at location) (state 
 	if l.Partitions == nil {
 		l.Partitions = map[int32]*partition{}
 	}
-	state, l.partition = l.Partitions[message.Partition], message.Partition
+	state, l.partition, l.isSpread = l.Partitions[message.Partition], message.Partition, message.Spread
 	if state == nil {
 		state = &partition{Offset: -1}
 		l.Partitions[message.Partition] = state

@@ -62,6 +62,9 @@ func (l *Log) noteSharedKey(row *format.Row, p position) {
 		last, known := l.inserts[l.checksum(row, true)]
 		if known && (last.transaction == transaction || last.transaction == 0) {
 			row.Doubts = append(row.Doubts, record.Doubt{Kind: flow.SharedAfterInsert, Insert: last.lsn})
+			if l.isSpread {
+				l.doubtBatch(flow.UnreadTruncate)
+			}
 		} else if l.wasInserting[l.partition] == transaction {
 			row.Doubts = append(row.Doubts, record.Doubt{Kind: flow.SharedKey})
 		}
