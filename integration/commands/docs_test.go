@@ -20,7 +20,7 @@ import (
 var (
 	fencedBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
 	namedYAML   = regexp.MustCompile(`^# (added to )?(\S+\.yaml)\n`)
-	shownFile   = regexp.MustCompile(`^cat ([\w.-]+)$`)
+	shownFile   = regexp.MustCompile(`^cat ([\w./-]+)$`)
 	docLink     = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
 	docHeading  = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	docCommand  = regexp.MustCompile(`(?m)(?:^|\| )scd2c ([^|#>\\\n]*)`)
@@ -132,12 +132,15 @@ func TestDocsRun(t *testing.T) {
 		}
 		t.Parallel()
 		// The stories try the commands on every engine. A page adds to that only with SQL of the reader's own.
-		var only []string
+		var only, env []string
 		if path != readme && !strings.Contains(text, "```sql\n") {
 			only = []string{rig.DuckDB}
 		}
+		if strings.Contains(text, "\n$ dbt ") { // its profile is for one engine
+			only, env = []string{rig.DuckDB}, rig.DBTEnv(t)
+		}
 		rig.Each(t, func(t *testing.T, engine string) {
-			r := docReader{t, t.TempDir(), rig.NewDatabase(t, engine)}
+			r := docReader{t, t.TempDir(), rig.NewDatabase(t, engine), append(os.Environ(), env...)}
 			if path == readme {
 				rig.Must(t, os.CopyFS(r.dir, os.DirFS(repository+"examples/late-event")))
 			}
@@ -156,6 +159,7 @@ type docReader struct {
 	t   *testing.T
 	dir string
 	db  rig.Database
+	env []string
 }
 
 func (r docReader) yaml(body string) {
@@ -164,9 +168,14 @@ func (r docReader) yaml(body string) {
 		if name[1] != "" {
 			body = rig.ReadFile(r.t, path) + body
 		}
-		rig.Must(r.t, os.MkdirAll(filepath.Dir(path), 0o777))
-		rig.Must(r.t, os.WriteFile(path, []byte(body), 0o666))
+		r.write(name[2], body)
 	}
+}
+
+func (r docReader) write(name, text string) {
+	path := filepath.Join(r.dir, name)
+	rig.Must(r.t, os.MkdirAll(filepath.Dir(path), 0o777))
+	rig.Must(r.t, os.WriteFile(path, []byte(text), 0o666))
 }
 
 func (r docReader) console(body string) {
@@ -174,11 +183,11 @@ func (r docReader) console(body string) {
 		line, want, _ := strings.Cut(exchange, "\n")
 		if name := shownFile.FindStringSubmatch(line); name != nil {
 			if _, err := os.Stat(filepath.Join(r.dir, name[1])); err != nil {
-				rig.Must(r.t, os.WriteFile(filepath.Join(r.dir, name[1]), []byte(want), 0o666))
+				r.write(name[1], want)
 			}
 		}
 		command := exec.Command("bash", "-o", "pipefail", "-c", line)
-		command.Dir, command.Env = r.dir, append(os.Environ(), "SCD2C_DB="+r.db.Address)
+		command.Dir, command.Env = r.dir, append(slices.Clip(r.env), "SCD2C_DB="+r.db.Address)
 		got, err := command.CombinedOutput()
 		meantToFail := failure.MatchString(want)
 		if (err != nil) != meantToFail || !showsAs(string(got), want) {

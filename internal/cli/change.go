@@ -118,6 +118,9 @@ func (a *app) adoptCommand() *cobra.Command {
 		"the `END` from which on a row is current (default: NULL, or over 100 years ahead)")
 	flags.StringVar(&adoption.SurrogateKey, "surrogate-key", "",
 		"its `COLUMN` of ids, such as dbt_scd_id, which the versions then keep in output.surrogate_key")
+	flags.StringVar(&adoption.Deleted, "deleted", "",
+		"its `COLUMN` that is true of a row that stands for a delete (default: dbt_is_deleted)")
+	flags.StringVar(&adoption.Ignore, "ignore", "", "a `COLUMN` of the old tool's own, which the source does not have")
 	require(command, "table")
 	command.MarkFlagsRequiredTogether("start", "end")
 	return a.changing(command, func(ctx context.Context, act bool) (admin.Proposal, error) {

@@ -1,9 +1,9 @@
 // Package cli is the command line: flags go in; results come out on standard output, messages on standard error,
 // and the exit code says who must act. The work itself is done by the packages under internal/command.
 //
-// cli.go lists the commands, and each has a file of its name, but for plan (compile.go), explain (show.go) and those
-// that act only with --yes (change.go). folder.go runs one on each flow of a folder. usage.go and flags.go check a
-// call, and output.go, json.go, rows.go and progress.go print.
+// cli.go lists the commands, and each has a file of its name, but for plan (compile.go), explain (show.go), export
+// (dbt.go) and those that act only with --yes (change.go). folder.go runs one on each flow of a folder. usage.go and
+// flags.go check a call, and output.go, json.go, rows.go and progress.go print.
 package cli
 
 import (
@@ -120,7 +120,8 @@ func (a *app) root() *cobra.Command {
 	a.options.Note = a.note
 	a.options.CallerPID, _ = strconv.Atoi(os.Getenv("SCD2C_CALLER_PID")) // without one, every holder is waited for
 
-	addGroup(root, "Write and review a flow:", a.initCommand(), a.planCommand(), a.compileCommand(), a.goldenCommand())
+	addGroup(root, "Write and review a flow:", a.initCommand(), a.planCommand(), a.compileCommand(), a.goldenCommand(),
+		a.exportCommand())
 	addGroup(root, "Run it and look at it:", a.runCommand(), a.showCommand(), a.diffCommand(),
 		a.statusCommand(), a.logCommand(), a.explainCommand(), a.verifyCommand())
 	addGroup(root, "Change a live flow (each acts only with --yes):",

@@ -22,20 +22,23 @@ import (
 )
 
 func (a *app) initCommand() *cobra.Command {
-	var table, sourceDB, output string
+	var table, sourceDB, manifest, output string
 	var topic scaffold.Topic
 	var tls, captures bool
 	command := &cobra.Command{
-		Use:   "init (FILE | --table TABLE | --kafka BROKERS --topic TOPIC)",
+		Use:   "init (FILE | --table TABLE | --kafka BROKERS --topic TOPIC | --dbt MANIFEST)",
 		Short: "Write a commented spec from a sample file, a table or a topic",
 		Long: "Write a commented spec from a sample file, a table or a topic. The types come from the sample.\n" +
-			"The keys and the sequence are guesses: check them before the first run, since they cannot change later.",
+			"The keys and the sequence are guesses: check them before the first run, since they " +
+			"cannot change later.\n" +
+			"With --dbt, write a spec for each snapshot, and print the commands that adopt their tables.",
 		Example: examples("init changes.csv -o flow.yaml",
 			"init --table changes --db mysql://me@localhost/shop -o flow.yaml",
 			"init --table customers --source-db postgres://me@localhost/shop --capture -o flow.yaml",
-			"init --kafka localhost:9092 --topic shop.customers -o flow.yaml"),
+			"init --kafka localhost:9092 --topic shop.customers -o flow.yaml",
+			"init --dbt target/manifest.json -o flows"),
 		Args: func(c *cobra.Command, args []string) error {
-			samples := slices.DeleteFunc(append([]string{table, topic.Name}, args...), func(s string) bool {
+			samples := slices.DeleteFunc(append([]string{table, topic.Name, manifest}, args...), func(s string) bool {
 				return s == ""
 			})
 			ofTopic := slices.ContainsFunc([]string{"kafka", "topic", "registry", "sasl", "tls"}, c.Flags().Changed)
@@ -43,7 +46,9 @@ func (a *app) initCommand() *cobra.Command {
 			case ofTopic && (topic.Brokers == "" || topic.Name == ""):
 				return errors.New("a topic needs both --kafka and --topic")
 			case len(samples) != 1:
-				return errors.New("name one sample file, or give --table or --topic")
+				return errors.New("name one sample file, or give --table, --topic or --dbt")
+			case manifest != "" && (output == "" || folder.IsYAML(output)):
+				return errors.New("--dbt writes a spec for each snapshot, so name a folder with -o")
 			case len(args) == 1 && folder.IsYAML(args[0]):
 				return diag.Spec.Errorf("%s is a spec, but stands where a sample of data belongs", args[0]).
 					WithHint("name the spec to write with -o")
@@ -61,6 +66,8 @@ func (a *app) initCommand() *cobra.Command {
 				topic.TLS = &tls
 			}
 			switch specDir := filepath.Dir(output); {
+			case manifest != "":
+				return a.initFromDBT(manifest, output)
 			case topic.Name != "":
 				written, err = scaffold.FromTopic(c.Context(), topic)
 			case captures:
@@ -78,13 +85,7 @@ func (a *app) initCommand() *cobra.Command {
 			}
 			a.tellDoubts(written, output)
 			if a.json {
-				a.sayJSON(struct {
-					head
-					Spec     string   `json:"spec"`
-					Output   string   `json:"output,omitempty"`
-					Guesses  []string `json:"guesses"`
-					Warnings []string `json:"warnings"`
-				}{a.head(statusOK), written.YAML, output, list(written.Guesses), list(written.Notes)})
+				a.sayJSON(a.initLine(written, output))
 			}
 			return nil
 		},
@@ -100,9 +101,27 @@ func (a *app) initCommand() *cobra.Command {
 	flags.StringVar(&topic.SASL, "sasl", "",
 		"the brokers' login `MECHANISM`, for SCD2C_KAFKA_USER and SCD2C_KAFKA_PASSWORD")
 	flags.BoolVar(&tls, "tls", false, "connect to the brokers with TLS (default: with --sasl)")
+	flags.StringVar(&manifest, "dbt", "", "the `MANIFEST` of a dbt project whose snapshots to take over")
 	flags.StringVarP(&output, "output", "o", "",
-		"the `FILE` to write, with the spec's JSON Schema beside it for editors (default: standard output)")
+		"the `FILE` to write, with the spec's JSON Schema beside it for editors (default: standard output); "+
+			"with --dbt, the folder")
 	return command
+}
+
+// initLine is the JSON for a spec.
+type initLine struct {
+	head
+	Spec     string   `json:"spec"`
+	Output   string   `json:"output,omitempty"`
+	Guesses  []string `json:"guesses"`
+	Warnings []string `json:"warnings"`
+	Snapshot string   `json:"snapshot,omitempty"`
+	Adopt    string   `json:"adopt,omitempty"`
+}
+
+func (a *app) initLine(written scaffold.Spec, output string) initLine {
+	return initLine{head: a.head(statusOK), Spec: written.YAML, Output: output,
+		Guesses: list(written.Guesses), Warnings: list(written.Notes)}
 }
 
 func (a *app) specFromTable(ctx context.Context, table, sourceDB, specDir string) (scaffold.Spec, error) {

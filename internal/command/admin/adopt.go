@@ -25,6 +25,8 @@ type Adoption struct {
 	Start, End   string
 	OpenEnd      string
 	SurrogateKey string // the column whose ids the versions keep
+	Deleted      string // the column that marks a row as a delete
+	Ignore       string // a column that is no data
 	// InclusiveEnds says whether an end is a version's last moment, or the first after it. Nil is not known.
 	InclusiveEnds *bool
 }

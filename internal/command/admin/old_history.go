@@ -61,14 +61,17 @@ func readOldTable(ctx context.Context, s *session.Session, a Adoption) (*oldTabl
 	if a.Start != "" || a.End != "" {
 		candidates = [][2]string{{a.Start, a.End}}
 	}
-	if deleted, has := findColumn(t.columns, t.output.Deleted); has {
+	for _, name := range []string{a.SurrogateKey, a.Deleted, a.Ignore} {
+		if _, has := findColumn(t.columns, name); !has && name != "" {
+			return nil, diag.Spec.Errorf("%s has no column %q", a.Table, name).
+				WithHint("%s", diag.Choose(name, "columns", t.names()))
+		}
+	}
+	if deleted, has := findColumn(t.columns, cmp.Or(a.Deleted, t.output.Deleted)); has {
 		t.Deleted = deleted.Name
 	}
 	if id, has := findColumn(t.columns, a.SurrogateKey); has {
 		t.ID, t.output.SurrogateKey = id.Name, id.Name
-	} else if a.SurrogateKey != "" {
-		return nil, diag.Spec.Errorf("%s has no column %q", a.Table, a.SurrogateKey).
-			WithHint("%s", diag.Choose(a.SurrogateKey, "columns", t.names()))
 	}
 	for _, names := range candidates {
 		start, hasStart := findColumn(t.columns, names[0])
@@ -105,12 +108,13 @@ func (t *oldTable) isData(c value.Column, next flow.Output) bool {
 
 // resolve completes the spec from the old table.
 func (t *oldTable) resolve(s *session.Session, a Adoption) (*flow.Flow, error) {
-	found := session.Found{Version: value.BigInt.Type()}
+	found, partial := session.Found{Version: value.BigInt.Type()}, s.Spec.Partial()
 	if t.start.IsMoment() {
 		found.Version = value.Timestamp.Type()
 	}
 	for _, c := range t.columns {
-		if !s.Spec.HasColumns() && t.isData(c, s.Spec.Partial().Output) {
+		isData := t.isData(c, partial.Output) && !strings.EqualFold(c.Name, a.Ignore)
+		if !s.Spec.HasColumns() && (isData || strings.EqualFold(c.Name, partial.ValidTime)) {
 			if t.own != nil { // a catalog does not tell every type apart
 				was, _ := t.own.Column(c.Name)
 				c.Type = cmp.Or(was.Type, c.Type)

@@ -9,4 +9,7 @@
 // sample.go fetches the sample, and scaffold.go and survey.go read it into the columns of columns.go. guess.go then
 // asks the recipes of known producers (producers.go, connectors.go), and otherwise deletes.go, order.go, keys.go and
 // place.go. yaml.go writes the spec, and scaffold.go tries it on the sample.
+//
+// For dbt, dbt_snapshots.go writes a spec from what dbt_manifest.go reads of a snapshot. dbt_sources.go goes the
+// other way, and declares flows to dbt.
 package scaffold

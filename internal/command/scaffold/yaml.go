@@ -26,6 +26,15 @@ func scalar(text string) string {
 	return strconv.Quote(strings.ReplaceAll(text, "${", "$${")) // YAML's escapes include Go's
 }
 
+// block is scalar for a long text, such as SQL, that stands after its key.
+func block(text, indent string) string {
+	isOdd := func(r rune) bool { return !unicode.IsPrint(r) && r != '\n' && r != '\t' }
+	if strings.ContainsFunc(text, isOdd) || strings.TrimSpace(text) != text || !strings.Contains(text, "\n") {
+		return scalar(text)
+	}
+	return "|-" + strings.NewReplacer("\n", "\n"+indent, "${", "$${").Replace("\n"+text)
+}
+
 func list(texts []string) string {
 	quoted := make([]string, len(texts))
 	for i, text := range texts {

@@ -40,6 +40,8 @@ type Dialect interface {
 
 	// Catalog follows FROM to list all columns, with table_name, column_name and whatever OpLists reads.
 	Catalog() string
+	// DefaultSchema is an expression for the schema of a table that is named without one.
+	DefaultSchema() string
 	CreateSchema(name string) string
 	ColumnType(table *ir.Table, c ir.Column) string
 	// Allow is the settings that the engine needs before it makes or alters such a table.
@@ -87,6 +89,7 @@ func (Standard) Lock(*ir.Table, int) (take, release string)     { return "", "" 
 func (Standard) ContinuesLiterals() bool                        { return true }
 func (Standard) GroupKeys(column string, _ value.Type) []string { return []string{column} }
 func (Standard) Catalog() string                                { return `"information_schema"."columns"` }
+func (Standard) DefaultSchema() string                          { return "current_schema()" }
 func (Standard) CreateSchema(name string) string                { return "CREATE SCHEMA IF NOT EXISTS " + name }
 func (Standard) Allow(*ir.Table) []string                       { return nil }
 func (Standard) Like(string) string                             { return "" }
