@@ -4,12 +4,13 @@ package dialects
 import (
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/scd2c/scd2c/dialect/duckdb"
 	"github.com/scd2c/scd2c/dialect/mysql"
 	"github.com/scd2c/scd2c/dialect/postgres"
 	"github.com/scd2c/scd2c/dialect/trino"
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/plan"
 )
 
@@ -28,7 +29,7 @@ func Engines() string {
 	for _, e := range engines {
 		titles = append(titles, e.title)
 	}
-	return render.Either(titles)
+	return english.WordSeries(titles, "or")
 }
 
 // OfAddress is the dialect that a database's address names, without connecting.

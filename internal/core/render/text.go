@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/rivo/uniseg"
 )
 
@@ -57,22 +58,7 @@ func Tail(text string, width int) string {
 	return "…" + text
 }
 
-// Either lists choices: a, b or c.
-func Either(choices []string) string {
-	last := len(choices) - 1
-	if last < 1 {
-		return strings.Join(choices, "")
-	}
-	return strings.Join(choices[:last], ", ") + " or " + choices[last]
-}
-
 // Counted writes a count with its noun: 1 row, 2 rows.
 func Counted(n int64, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	if strings.HasSuffix(thing, "ch") {
-		thing += "e"
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
+	return fmt.Sprintf("%d %s", n, english.PluralWord(int(n), thing, ""))
 }

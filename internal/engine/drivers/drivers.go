@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/engine/duckdb"
 	"github.com/scd2c/scd2c/internal/engine/mysql"
@@ -37,7 +38,7 @@ func Schemes() string {
 			schemes = append(schemes, s.scheme+"://")
 		}
 	}
-	return render.Either(schemes)
+	return english.WordSeries(schemes, "or")
 }
 
 func badAddress(problem string) error {
@@ -51,7 +52,7 @@ func badAddress(problem string) error {
 		}
 	}
 	return diag.Spec.Errorf("%s", problem).WithHint("give a DuckDB file's path, or %s%s, or the same with %s%s",
-		usual[0], usualForm, render.Either(usual[1:]), others)
+		usual[0], usualForm, english.WordSeries(usual[1:], "or"), others)
 }
 
 // looksLikeDSN keeps a mistyped URL, with its password, from becoming the name of a file.

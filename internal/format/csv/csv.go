@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
 )
@@ -126,10 +127,7 @@ func (d *decoder) fieldCountProblem() *diag.Error {
 	if len(d.fields) < d.minFields {
 		hint = "give the row every field, even the empty ones, and quote each value that holds a line break"
 	}
-	count := fmt.Sprintf("%d fields", len(d.fields))
-	if len(d.fields) == 1 {
-		count = "1 field"
-	}
+	count := render.Counted(int64(len(d.fields)), "field")
 	return diag.Data.Errorf("the row has %s where %s %d: %s%w",
 		count, expected, len(d.names), diag.Quote(d.raw), d.escapeHint(d.raw, hint))
 }
