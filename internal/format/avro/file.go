@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"compress/bzip2"
-	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"io"
 	"slices"
 
@@ -133,17 +131,10 @@ func (f *File) unpack() (block []byte, err error) {
 	return f.plain.Bytes(), err
 }
 
-// unpackSnappy also checks the CRC that follows the block.
+// unpackSnappy looks at the size that a block claims, since the codec would allocate any.
 func unpackSnappy(packed []byte) ([]byte, error) {
-	end := max(len(packed)-crc32.Size, 0)
-	if size, err := snappy.DecodedLen(packed[:end]); err != nil {
-		return nil, err
-	} else if size > maxBlockBytes {
+	if size, _ := snappy.DecodedLen(packed); size > maxBlockBytes { // the codec reports a length that cannot be read
 		return nil, errLargeBlock
 	}
-	plain, err := snappy.Decode(nil, packed[:end])
-	if err == nil && crc32.ChecksumIEEE(plain) != binary.BigEndian.Uint32(packed[end:]) {
-		err = diag.Data.Errorf("a block's checksum is wrong")
-	}
-	return plain, err
+	return new(ocf.SnappyCodec).Decode(packed)
 }
