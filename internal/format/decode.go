@@ -82,6 +82,11 @@ var binaryNames = map[flow.Format]string{
 	flow.Parquet: "Parquet", flow.Avro: "an Avro container file", flow.Workbook: "an .xlsx workbook",
 }
 
+// Binary names the compression or the format that an input's first bytes show, or is "" if they may be text.
+func Binary(head string) string {
+	return cmp.Or(textio.Compression(head), binaryNames[binaryFormat(head)])
+}
+
 func binaryFormat(head string) flow.Format {
 	switch {
 	case strings.HasPrefix(head, avro.Magic):

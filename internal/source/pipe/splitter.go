@@ -8,11 +8,9 @@ import (
 	"github.com/scd2c/scd2c/internal/core/charset"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/format/avro"
+	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/csv"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/format/textio"
-	"github.com/scd2c/scd2c/internal/format/xlsx"
 )
 
 const (
@@ -90,14 +88,8 @@ func (s *splitter) checkRecord() error {
 	}
 	head := string(s.record[:min(len(s.record), 5)])
 	switch {
-	case textio.Compression(head) != "":
-		return s.cannotFollow(textio.Compression(head))
-	case head == "PAR1\x15":
-		return s.cannotFollow("Parquet")
-	case strings.HasPrefix(head, avro.Magic):
-		return s.cannotFollow("Avro")
-	case strings.HasPrefix(head, xlsx.Magic):
-		return s.cannotFollow("a workbook")
+	case format.Binary(head) != "":
+		return s.cannotFollow(format.Binary(head))
 	case charset.IsUTF16(head):
 		return s.cannotFollow("UTF-16")
 	case strings.HasPrefix(head, "\x00\x00"):
