@@ -72,8 +72,7 @@ func sampleSource(ctx context.Context, s *session.Session) (found session.Found,
 		found.Columns, err = s.SourceColumns(ctx)
 		return found, err
 	}
-	options := files.Options{Snapshots: spec.Snapshots && !s.Spec.HasVersionColumn(), Marker: spec.Marker}
-	from, err := files.Open(ctx, spec.Files, options)
+	from, err := files.Kind.Open(ctx, source.Request{Spec: s.Spec})
 	if err != nil {
 		return found, err
 	}

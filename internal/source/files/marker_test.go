@@ -24,7 +24,7 @@ func snapshots(t *testing.T, options Options, patterns ...string) string {
 	var got []string
 	options.Snapshots, options.Marker = true, "DONE"
 	options.Note = func(message string) { got = append(got, strings.Join(strings.Fields(message)[:2], " ")) }
-	from, err := Open(t.Context(), patterns, options)
+	from, err := openPresent(t.Context(), patterns, options)
 	for err == nil {
 		var b *source.Batch
 		b, err = from.Next(t.Context())

@@ -50,8 +50,8 @@ func openRequested(ctx context.Context, r source.Request) (source.Source, error)
 	case r.Follow:
 		return &fileSource{Options: o, watcher: watch(patterns, r.Limits, o)}, nil
 	}
-	s, err := Open(ctx, patterns, o)
-	if err == nil && r.RequireInput && len(s.(*fileSource).queue) == 0 {
+	s, err := openPresent(ctx, patterns, o)
+	if err == nil && r.RequireInput && len(s.queue) == 0 {
 		err = diag.Data.Errorf("there is no input in %s, and --require-input is given", strings.Join(patterns, ", ")).
 			WithHint("check the path, and whatever delivers the files")
 	}
@@ -102,8 +102,8 @@ type fileSource struct {
 	watcher *watcher // nil unless the files are followed
 }
 
-// Open gives a batch for each of the files that are there now, or for the files of each snapshot.
-func Open(ctx context.Context, patterns []string, options Options) (source.Source, error) {
+// openPresent gives a batch for each of the files that are there now, or for the files of each snapshot.
+func openPresent(ctx context.Context, patterns []string, options Options) (*fileSource, error) {
 	s, store := &fileSource{Options: options}, s3.New()
 	l, groups, err := s.list(ctx, store, patterns)
 	if err != nil {

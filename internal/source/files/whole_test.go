@@ -15,7 +15,7 @@ import (
 // ready lists the batches that some patterns give, or is the error.
 func ready(t *testing.T, options Options, patterns ...string) string {
 	var got []string
-	from, err := Open(t.Context(), patterns, options)
+	from, err := openPresent(t.Context(), patterns, options)
 	for err == nil {
 		var b *source.Batch
 		b, err = from.Next(t.Context())
