@@ -155,12 +155,7 @@ func (b *Batch) LedgerName() string {
 }
 
 // Location names a line of a part, for messages.
-func (b *Batch) Location(part int, line int64) string {
-	if locate := b.Parts[part].Location; locate != nil {
-		return locate(line)
-	}
-	return fmt.Sprintf("%s:%d", b.Parts[part].Name, line)
-}
+func (b *Batch) Location(part int, line int64) string { return b.Parts[part].At(line).String() }
 
 // Rows decodes the batch, and passes each row with the number of its part to each.
 // Progress, if set, hears now and then how many of a part's bytes are read.

@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
-	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/plan"
@@ -151,7 +150,8 @@ func listDifferences(w *work.Space, tie *ir.Frame, soFar ir.Expr, fields schema.
 	differs := func(of ir.Expr) ir.Expr { return ir.Test(ir.OpDiffers, of.In("e"), winner(of.In("e"))) }
 	listed := ir.Present(soFar)
 	for _, f := range fields {
-		if f.Retired && !w.Flow.Snapshots() || isSequence(w, f) {
+		// A field of the sequence is the same throughout a tie.
+		if f.Retired && !w.Flow.Snapshots() || w.Flow.IsSequenceField(f.Name) {
 			continue
 		}
 		quoted := ir.Str(strconv.Quote(f.Name))
@@ -167,13 +167,6 @@ func listDifferences(w *work.Space, tie *ir.Frame, soFar ir.Expr, fields schema.
 		listed = append(listed, name)
 	}
 	return ir.List(", ", listed...)
-}
-
-// isSequence reports whether a field is a part of the sequence, and so the same throughout a tie.
-func isSequence(w *work.Space, f schema.Field) bool {
-	return slices.ContainsFunc(w.Flow.Sequence, func(s flow.Expression) bool {
-		return s.Expr.Op == ir.OpColumn && s.Expr.Name == f.Name
-	})
 }
 
 // takeOut moves some gathered events, each with its fate, to the losers.

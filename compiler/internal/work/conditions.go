@@ -36,12 +36,6 @@ func (w *Space) WhereMeetsGap(gap func(schema.Field) ir.Expr) ir.Expr {
 	return ir.Or(w.Inheriting.Where(func(f schema.Field) bool { return filter.Mentions(f.Name) }).Map(gap)...)
 }
 
-// WhereCanWait reports whether the filter can be judged from a stored event.
-func (w *Space) WhereCanWait() bool {
-	_, complete := RowFilter(w.Layout)
-	return complete
-}
-
 // Gone holds for the events after which the key has no row.
 func (w *Space) Gone() ir.Expr {
 	if !w.FiltersLate() {

@@ -91,7 +91,7 @@ func (e *comparison) mergeColumn(old, next Column, nextBatch int64) Column {
 }
 
 func (e *comparison) retyping(old, next Column) (Need, string) {
-	inSequence := e.old.isSequenceField(old.Name)
+	inSequence := e.old.IsSequenceField(old.Name)
 	if old.Stored && next.Stored || inSequence || old.Name == e.old.ValidTime {
 		return e.typeChange(old.Type, next.Type, e.old.IsKey(old), inSequence)
 	}

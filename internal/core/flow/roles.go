@@ -54,10 +54,11 @@ func (m *Meaning) InputColumns() []Column {
 
 // IdentifiesOrOrders reports whether a column is a key, a field of the sequence, or valid_time.
 func (m *Meaning) IdentifiesOrOrders(c Column) bool {
-	return m.IsKey(c) || c.Name == m.ValidTime || c.Name == m.VersionFrom || m.isSequenceField(c.Name)
+	return m.IsKey(c) || c.Name == m.ValidTime || c.Name == m.VersionFrom || m.IsSequenceField(c.Name)
 }
 
-func (m *Meaning) isSequenceField(column string) bool {
+// IsSequenceField reports whether a field of the sequence is the bare column.
+func (m *Meaning) IsSequenceField(column string) bool {
 	return slices.ContainsFunc(m.Sequence, func(field Expression) bool {
 		return field.Expr.Op == ir.OpColumn && field.Expr.Name == column
 	})
