@@ -19,7 +19,7 @@ func lowerBatch(loaded *work.Space) program.Batch {
 	derive, w := reconcile.Derive(loaded)
 	r := reconcile.Batch(w)
 	countLate, counts := reconcile.Counts(w)
-	write := slices.Concat(r.Complete, tag.Steps(w), merge.FindMarkers(w, false), merge.KeepDropped(w),
+	write := slices.Concat(r.Complete, tag.Steps(w), merge.FindMarkers(w, false), merge.KeepDropped(w), w.TakeTime(),
 		merge.Store(w), countLate, []ir.Step{w.EnterCounted(schema.Events, append(counts, merge.Versions(w))...)})
 	b := program.Batch{
 		Input:    loaded.In,

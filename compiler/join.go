@@ -43,7 +43,8 @@ func beginRefresh(w *work.Space) []ir.Step {
 		none.Inputs = append(none.Inputs, ir.SelectFrom(rows, ir.Set(schema.Batch, ir.Int(0))))
 	}
 	hold := ir.AssignTotal(join.Computed, ir.With("held", none), ir.Count())
-	return []ir.Step{ir.Trace.Step(hold, "keep the inputs from being altered until the commit"), w.Number()}
+	steps := []ir.Step{ir.Trace.Step(hold, "keep the inputs from being altered until the commit"), w.Number()}
+	return append(steps, w.TakeTime()...)
 }
 
 func writeRefresh(w *work.Space, kind schema.Kind) []ir.Step {

@@ -1,6 +1,7 @@
 package semantics
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
@@ -83,12 +84,13 @@ type graphPlay struct {
 	t          rig.T
 	transcript strings.Builder
 	failure    string
+	readers    map[string]*timesReader // by flow
 	// How many runs of a flow with rows followed a record, and how many of those worked out fewer rows than it has.
 	traced, partial int64
 }
 
 func playGraph(engine string, s graphs.Scenario) *graphPlay {
-	p := &graphPlay{}
+	p := &graphPlay{readers: map[string]*timesReader{}}
 	p.failure = rig.Attempt(func(t rig.T) {
 		p.t, p.Flow = t, rig.NewFlow(t, engine, "")
 		p.KeepOpen()
@@ -142,7 +144,12 @@ func (p *graphPlay) play(step graphs.Step) {
 func (p *graphPlay) check(want graphs.Target, command string) {
 	p.turnTo(want.Flow)
 	what := fmt.Sprintf("after %s, %s", command, want.Flow)
-	rig.EqualRows(p.t, what, p.Rows(), want.Rows)
+	rows := p.Rows()
+	if strings.Contains(rig.ReadFile(p.t, p.SpecPath), "changed_at") {
+		p.readers[want.Flow] = cmp.Or(p.readers[want.Flow], &timesReader{})
+		p.readers[want.Flow].read(p.t, rows, false)
+	}
+	rig.EqualRows(p.t, what, rows, want.Rows)
 	if want.Aggregate != "" {
 		rig.EqualRows(p.t, what+"'s aggregate", p.Rows(want.Aggregate), want.Groups)
 	}

@@ -80,7 +80,7 @@ func play(engine string, s scenario.Scenario) (transcript, failure string) {
 	var log strings.Builder
 	failure = rig.Attempt(func(t rig.T) {
 		f, spec := rig.NewFlow(t, engine, ""), ""
-		steps, lastBatch := s.Steps(), map[int]int64{}
+		steps, lastBatch, reader := s.Steps(), map[int]int64{}, &timesReader{}
 		for i, step := range steps {
 			if step.Spec != spec {
 				spec = step.Spec
@@ -110,7 +110,7 @@ func play(engine string, s scenario.Scenario) (transcript, failure string) {
 			}
 			fmt.Fprintf(&log, "$ scd2c %s flow.yaml %s\n", step.Command,
 				strings.Join(slices.Concat(step.Args, names), " "))
-			checkStep(t, f, step, f.Try(step.Command, slices.Concat(step.Args, paths)...))
+			checkStep(t, f, step, reader, f.Try(step.Command, slices.Concat(step.Args, paths)...))
 			if slices.ContainsFunc(steps[i:], func(later scenario.Step) bool {
 				return later.Command == "show" && later.KnownAfter == i
 			}) {
@@ -132,14 +132,18 @@ func batchesOf(f *rig.Flow, files []string) string {
 	return strings.Join(numbers, ",")
 }
 
-func checkStep(t rig.T, f *rig.Flow, step scenario.Step, r rig.Result) {
+func checkStep(t rig.T, f *rig.Flow, step scenario.Step, reader *timesReader, r rig.Result) {
 	if step.Refusal != "" {
 		rig.Exits(t, r, 1, step.Refusal)
 	} else {
 		rig.Exits(t, r, 0)
 	}
 	for _, table := range slices.Sorted(maps.Keys(step.Tables)) {
-		rig.EqualRows(t, "show "+table, scenario.Normalize(f.Rows(strings.Fields(table)...)), step.Tables[table])
+		rows := f.Rows(strings.Fields(table)...)
+		if table == "" && strings.Contains(step.Spec, "changed_at") {
+			reader.read(t, rows, step.KeepsTimes)
+		}
+		rig.EqualRows(t, "show "+table, scenario.Normalize(rows), step.Tables[table])
 	}
 	for _, sink := range slices.Sorted(maps.Keys(step.Sinks)) {
 		rig.EqualRows(t, "the sink "+sink, scenario.Normalize(f.SinkRows(sink)), step.Sinks[sink])

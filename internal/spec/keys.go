@@ -22,7 +22,7 @@ var (
 
 	inputKeys  = []string{"flow", "on", "at", "missing"}
 	columnKeys = []string{"type", "from", "default", "values"}
-	outputKeys = []string{"start", "end", "open_end", "current", "surrogate_key", "deleted", "view"}
+	outputKeys = []string{"start", "end", "open_end", "current", "surrogate_key", "deleted", "changed_at", "view"}
 	sourceKeys = []string{
 		"files", "table", "db", "db_env", "cursor", "overlap", "row_security", "kafka", "snapshots", "complete_marker",
 		"version_type", "version_from", "scope", "absent_keys", "max_deletes", "format", "encoding",

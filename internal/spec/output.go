@@ -12,10 +12,6 @@ import (
 func (c *checker) checkOutput() {
 	section := c.section(c.top.get("output"), outputKeys)
 	c.checkView(section.get("view"))
-	if c.flow.SCD == 1 {
-		c.forbidWithoutHistory(section, "start", "end", "open_end", "current", "surrogate_key", "deleted")
-		return
-	}
 	var names []string
 	name := func(key, otherwise string) string {
 		n := section.get(key)
@@ -32,6 +28,24 @@ func (c *checker) checkOutput() {
 		}
 		return name
 	}
+	switches := []string{"changed_at", "view"}
+	if c.flow.SCD == 1 {
+		c.forbidWithoutHistory(section, "start", "end", "open_end", "current", "surrogate_key", "deleted")
+	} else {
+		switches = append(switches, "current", "surrogate_key", "deleted")
+		c.checkVersionColumns(section, name)
+	}
+	c.flow.Output.ChangedAt = name("changed_at", "")
+	for _, key := range switches {
+		if _, isFlag := parseBool(section.get(key)); isFlag {
+			c.fail(section.get(key), codeBadValue, "write a name such as is_current or version_id, or take it out",
+				"output.%s takes a name; it is not a switch", key)
+		}
+	}
+}
+
+// checkVersionColumns takes the columns that only a history has. Name checks and gives what a key calls its column.
+func (c *checker) checkVersionColumns(section *node, name func(key, otherwise string) string) {
 	c.flow.Output = flow.Output{
 		Start:        name("start", "__START_AT"),
 		End:          name("end", "__END_AT"),
@@ -39,12 +53,6 @@ func (c *checker) checkOutput() {
 		SurrogateKey: name("surrogate_key", ""),
 		Deleted:      name("deleted", ""),
 		OpenEnd:      c.openEnd(section.get("open_end")),
-	}
-	for _, key := range []string{"current", "surrogate_key", "deleted", "view"} {
-		if _, isFlag := parseBool(section.get(key)); isFlag {
-			c.fail(section.get(key), codeBadValue, "write a name such as is_current or version_id, or take it out",
-				"output.%s takes a name; it is not a switch", key)
-		}
 	}
 	isDouble := func(field flow.Expression) bool { return field.Expr.Type.Kind == value.Double }
 	joinsByDouble := c.flow.IsJoined() && c.flow.Join.Time.Kind == value.Double

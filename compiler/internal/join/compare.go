@@ -46,7 +46,7 @@ func (j *Joiner) Again() (steps []ir.Step) {
 func (j *Joiner) Build() []ir.Step {
 	w := j.w
 	rows := ir.InsertInto(w.Target, ir.With("whole", j.query(allKeys)), w.Shown(j.version()),
-		ir.Set(schema.Batch, work.Batch))
+		ir.Set(schema.Batch, work.Batch), ir.Set(w.Stored.ChangedAt, work.Time))
 	if w.Plan.Join.SortsFirstBatch {
 		rows.Rows = ir.Sort{Input: rows.Rows, Order: w.Keys.Ascending()}
 	}

@@ -125,7 +125,7 @@ func (m Migration) rewrite(catalog program.Catalog) []ir.Step {
 	if m.ChangesTies() { // an undo would settle the old ties by the new rule
 		steps = append(steps, limitUndo(next, schema.TieRule, work.Batch, work.Batch)...)
 	}
-	steps = slices.Concat(steps, m.rewriteOutput(), m.recompute(), m.record())
+	steps = slices.Concat(steps, m.rewriteOutput(), m.retime(), m.recompute(), m.record())
 	for _, a := range next.Aggregates {
 		if m.Rebuilds(a.Name) {
 			disputed := next.RefuseDisputed(next.Target, next.IsCurrent(), next.AggregateExpressions(a.Name)...)
@@ -140,7 +140,7 @@ func (m Migration) rewrite(catalog program.Catalog) []ir.Step {
 // rewriteOutput gives the target's rows what the spec's output asks for.
 func (m Migration) rewriteOutput() (steps []ir.Step) {
 	next := m.To
-	if m.Old.Flow.Output == next.Flow.Output {
+	if m.Old.Flow.Output.SameRows(next.Flow.Output) {
 		return nil
 	}
 	if old := m.Old.Stored.Marker; old.Exists() && !next.Stored.Marker.Exists() {
@@ -159,6 +159,16 @@ func (m Migration) rewriteOutput() (steps []ir.Step) {
 	}
 	update := ir.Update{Table: next.Target, Set: outputs}
 	return append(steps, ir.MergeTarget.Step(update, "give every row the new output columns"))
+}
+
+// retime sets output.changed_at in every row, if the column is new or the rows change their form.
+func (m Migration) retime() []ir.Step {
+	changedAt := m.Next.Stored.ChangedAt
+	if !changedAt.Exists() || m.Old.Stored.ChangedAt.Exists() && !m.Reshapes("") {
+		return nil
+	}
+	update := ir.Update{Table: m.Next.Target, Set: ir.Set(changedAt, work.Time)}
+	return []ir.Step{ir.MergeTarget.Step(update, "give every row the batch's time")}
 }
 
 // recompute passes every stored event through the phases of a batch, if the history can change.

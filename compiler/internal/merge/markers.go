@@ -60,7 +60,7 @@ func writeMarkers(w *work.Space) (before, after []ir.Step) {
 	s, markers := w.Stored, Markers(w)
 	leaving := ir.And(ir.Not(schema.Entering.In(ir.Given)), slices.Concat(w.Keys, s.First).Match(ir.Written, ir.Given))
 	entering := ir.InsertInto(w.Target, ir.Where(markers.Rows(), schema.Entering), w.Output("").Whole().Outputs(),
-		s.First[:len(s.Seq)].As(s.Seq), ir.Set(schema.Batch, ir.Int(0)))
+		s.First[:len(s.Seq)].As(s.Seq), ir.Set(schema.Batch, ir.Int(0)), ir.Set(s.ChangedAt, work.Time))
 	remove := ir.Delete{From: w.Target, Using: markers, Where: leaving}
 	return []ir.Step{ir.MergeTarget.Step(remove, "take out the delete markers that change")},
 		[]ir.Step{ir.MergeTarget.Step(entering, "write the new delete markers")}

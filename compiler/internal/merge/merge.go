@@ -1,6 +1,6 @@
 // Package merge lowers the phases merge-aux and merge-target, which store what tag has listed.
-// It also logs those changes for sinks, keeps the records for undo (undo.go) and for joined flows (record.go), and
-// writes delete markers (markers.go).
+// It also logs those changes for sinks, keeps the records for undo (undo.go) and for joined flows (record.go),
+// writes delete markers (markers.go), and works out output.changed_at (changed_at.go).
 package merge
 
 import (
@@ -55,7 +55,9 @@ func Rows(w *work.Space) []ir.Step { return write(w, nil, nil) }
 // write takes the steps to run just before the target is written, and after.
 func write(w *work.Space, before, after []ir.Step) []ir.Step {
 	e, s := w.Event, w.Stored
-	target := ir.MergeTarget.Step(mergeTarget(w),
+	rows, changedAt, timing := withTimes(w)
+	replace := mergeTarget(w, rows, changedAt)
+	target := ir.MergeTarget.Step(replace,
 		"take out the rows that are demoted or changed, and write the new and changed ones")
 	if w.Aux == nil {
 		target.Purpose = "take out the rows that go or change, and write the new and changed ones"
@@ -67,7 +69,7 @@ func write(w *work.Space, before, after []ir.Step) []ir.Step {
 	if w.IsFirstBatch() {
 		return []ir.Step{
 			ir.MergeAux.Step(add, "add the no-op upserts and tombstones"),
-			ir.MergeTarget.Step(mergeTarget(w).New, "write the rows"),
+			ir.MergeTarget.Step(replace.New, "write the rows"),
 		}
 	}
 	aux := []ir.Step{
@@ -75,7 +77,7 @@ func write(w *work.Space, before, after []ir.Step) []ir.Step {
 			"remove the aux rows that are promoted to the target or no longer needed").With(w.Behind),
 		ir.MergeAux.Step(add, "add the no-op upserts and tombstones, and the rows demoted from the target"),
 	}
-	return slices.Concat(aux, before, []ir.Step{target}, after)
+	return slices.Concat(aux, timing, before, []ir.Step{target}, after)
 }
 
 // sameRow matches a stored row with the tagged row that it was gathered as.
@@ -91,9 +93,9 @@ func sameRow(w *work.Space, stored, tagged ir.Tuple) ir.Expr {
 	return same
 }
 
-func mergeTarget(w *work.Space) ir.Replace {
-	e, s, tagged := w.Event, w.Stored, w.Tagged
-	worked := append(w.Shown(w.Entering()), ir.Set(s.Clock, e.Clock)...)
+func mergeTarget(w *work.Space, tagged *ir.Table, changedAt ir.Expr) ir.Replace {
+	e, s := w.Event, w.Stored
+	worked := slices.Concat(w.Shown(w.Entering()), ir.Set(s.Clock, e.Clock), ir.Set(s.ChangedAt, changedAt))
 	leaves := ir.And(w.WasInTarget().In(ir.Given), sameRow(w, s.First, e.OldFirst))
 	replace := ir.Replace{
 		Old:         ir.Delete{From: w.Target, Using: tagged, Where: leaves},
@@ -105,7 +107,8 @@ func mergeTarget(w *work.Space) ir.Replace {
 	}
 	// Most old rows only get an end. What can change while a row keeps its first and last event is what tag works out.
 	replace.Amended = ir.And(w.GoesTo(work.Target), e.Replaced)
-	changing := ir.Names(ir.Present(s.End, s.Current, s.Clock), w.Fields.Where(schema.Field.CanChange).Values())
+	changing := ir.Names(ir.Present(s.End, s.Current, s.Clock, s.ChangedAt),
+		w.Fields.Where(schema.Field.CanChange).Values())
 	for _, o := range worked {
 		if slices.Contains(changing, o.Name) || w.Clocked() && o.Name == s.Start.Name {
 			replace.Amendment = append(replace.Amendment, o.Expr.In(ir.Given).As(o.Name))

@@ -138,6 +138,7 @@ func outputRules(f *flow.Flow) (r rules) {
 	} else {
 		r.add("each version has a surrogate key, made from its key and its first sequence, in", o.SurrogateKey)
 	}
+	r.add("a row that changes gets the time of its batch in", o.ChangedAt)
 	r.addIf(f.KeepsIDs, "adopted versions keep the surrogate keys that they had")
 	r.add("the target is shown without scd2c's own columns by the view", f.View)
 	return r

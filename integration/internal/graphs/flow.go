@@ -81,7 +81,8 @@ func (f *flow) spec() string {
 	} else {
 		f.writeFeed(&l)
 	}
-	l.add(!f.scd1 || f.view, "output:")
+	l.add(!f.scd1 || f.view || f.named, "output:")
+	l.add(f.named, "  changed_at: changed_at")
 	l.add(f.view, "  view: %s_view", f.name)
 	if start, end := f.interval(); !f.scd1 {
 		l.add(true, "  start: %s\n  end: %s", start, end)

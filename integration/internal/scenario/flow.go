@@ -38,6 +38,7 @@ const (
 	keepsAbsent    = "absent_keys: keep"
 	markers        = "output.deleted"
 	view           = "output.view"
+	changedAt      = "output.changed_at"
 	noUndo         = "keep_undo: 0"
 	aggregates     = "aggregates"
 	emitEvery      = "emit_every"
@@ -82,6 +83,7 @@ func init() { // a plain initializer would refer to itself, through flow.has
 		{keepsAbsent, 3, isSnapshots, nil},
 		{markers, 3, isHistory, func(w *world) bool { return w.horizon == 0 || w.has(markers) }},
 		{view, 4, nil, always},
+		{changedAt, 2, nil, always},
 		{lastWins, 3, isFeed, nil},
 		{upsertWins, 3, isFeed, nil},
 		{deleteWins, 4, func(f flow) bool { return isFeed(f) && !f.has(upsertWins) }, nil},
@@ -303,7 +305,9 @@ func (f flow) spec() string {
 		line(f.has(surrogateKey), "  surrogate_key: version_id")
 		line(f.has(markers), "  deleted: gone")
 	}
-	line(f.has(view), choose(f.has(scd1), "output:\n", "")+"  view: clean")
+	line(f.has(scd1) && (f.has(view) || f.has(changedAt)), "output:")
+	line(f.has(view), "  view: clean")
+	line(f.has(changedAt), "  changed_at: changed_at")
 	if f.has(aggregates) {
 		line(true, "aggregates:\n  by_city:\n    group_by: city\n    measures: &all %s", allMeasures)
 		line(f.has(emitEvery), "    emit_every: 1h")

@@ -65,6 +65,8 @@ type Step struct {
 	// Tables holds the rows of the target, under "", and of each aggregate. Sinks holds what
 	// each dir sink must replay to. Compare them with rows that have passed through Normalize.
 	Tables, Sinks map[string][]model.Row
+	// The target may also have changed_at. KeepsTimes is set if a row that looks as before must keep that.
+	KeepsTimes bool
 }
 
 // File is an input of a command.

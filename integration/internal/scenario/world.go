@@ -45,6 +45,10 @@ func (w *world) mustHistory() []model.Version {
 // record adds a step, after which the tables must be as the world has them now.
 func (w *world) record(step Step) {
 	step.Spec = w.spec()
+	// Otherwise a row can change and change back, or another take its place that differs only in a hidden sequence.
+	isOneBatch := len(step.Files) <= 1 && !slices.Contains(step.Args, "--transaction-rows")
+	showsIdentity := w.has(scd1) || !w.isTimed() && !w.has(twoColumnOrder)
+	step.KeepsTimes = isOneBatch && showsIdentity && step.Command != "migrate"
 	if w.started {
 		step.Tables, step.Sinks = w.tables(), map[string][]model.Row{}
 		w.past = append(slices.Clip(w.past), pastMoment{len(w.steps), w.loads})

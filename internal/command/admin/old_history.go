@@ -100,8 +100,8 @@ func storedMeaning(ctx context.Context, s *session.Session, table flow.TableName
 
 // isData is false for the columns that the old tool added.
 func (t *oldTable) isData(c value.Column, next flow.Output) bool {
-	added := []string{t.Start, t.End, t.Deleted, t.output.Current, t.output.SurrogateKey,
-		next.Current, next.SurrogateKey, next.Deleted}
+	added := []string{t.Start, t.End, t.Deleted, t.output.Current, t.output.SurrogateKey, t.output.ChangedAt,
+		next.Current, next.SurrogateKey, next.Deleted, next.ChangedAt}
 	isNamed := func(name string) bool { return strings.EqualFold(name, c.Name) }
 	return !strings.HasPrefix(strings.ToLower(c.Name), "dbt_") && !slices.ContainsFunc(added, isNamed)
 }
@@ -197,11 +197,11 @@ func (t *oldTable) readEnds(a Adoption, f *flow.Flow) (err error) {
 func (t *oldTable) describeChanges(p *command, l *schema.Layout) {
 	next := l.Flow.Output
 	becomes := map[string]string{t.Start: next.Start, t.End: next.End, t.Deleted: next.Deleted,
-		t.ID: next.SurrogateKey, t.output.Current: next.Current}
+		t.ID: next.SurrogateKey, t.output.Current: next.Current, t.output.ChangedAt: next.ChangedAt}
 	var kept, texts []string
 	for _, c := range t.columns {
 		name, hasRole := becomes[c.Name]
-		now, isKept := findColumn(l.Output("").Columns, cmp.Or(name, c.Name))
+		now, isKept := findColumn(l.Visible("").Columns, cmp.Or(name, c.Name))
 		switch {
 		case c.Name == t.Deleted && name == "" && l.History():
 			p.addf("leave out the column %s, and show its deletes as gaps; output.deleted keeps them as rows", c.Name)
@@ -223,7 +223,7 @@ func (t *oldTable) describeChanges(p *command, l *schema.Layout) {
 			texts = append(texts, now.Name)
 		}
 	}
-	for _, c := range l.Output("").Columns {
+	for _, c := range l.Visible("").Columns {
 		if !slices.Contains(kept, c.Name) {
 			p.addf("add the column %s", c.Name)
 		}

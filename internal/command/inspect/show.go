@@ -62,7 +62,7 @@ func Show(ctx context.Context, config session.Config, view View, start Start) er
 		if err != nil {
 			return err
 		}
-		table := f.Output(view.Aggregate)
+		table := view.table(f)
 		heading := Heading{Columns: table.Columns, Key: ir.Refer(table.Key...).Names()}
 		if view.Aggregate == "" {
 			heading.Start, heading.End, heading.OpenEnd = f.Flow.Output.Start, f.Flow.Output.End, f.Flow.Output.OpenEnd
@@ -90,6 +90,14 @@ func ShowSQL(ctx context.Context, config session.Config, view View) (sql string,
 		return nil
 	})
 	return sql, err
+}
+
+// table lacks output.changed_at under --known-at, since that is not kept of the past.
+func (v View) table(f *schema.Layout) schema.OutputTable {
+	if v.KnownAt != "" {
+		return f.Output(v.Aggregate)
+	}
+	return f.Visible(v.Aggregate)
 }
 
 func (v View) wantsQuarantine(f *schema.Layout) bool {
@@ -125,7 +133,7 @@ func (v View) query(ctx context.Context, s *session.Session, f *schema.Layout) (
 		return q, diag.Spec.Errorf("the flow %s has no aggregate %q", f.Flow.Target, v.Aggregate).
 			WithHint("%s", hint)
 	}
-	only, table := store.Selection{Current: v.Current && v.Aggregate == ""}, f.Output(v.Aggregate)
+	only, table := store.Selection{Current: v.Current && v.Aggregate == ""}, v.table(f)
 	switch {
 	case v.KnownAt != "" && v.Aggregate != "":
 		return q, diag.Spec.Errorf("--known-at is for the target").

@@ -234,9 +234,6 @@ func (e *comparison) compareFilters() {
 
 func (e *comparison) mergeOutput(columns []Column) Output {
 	old, next := e.old.Output, e.next.Output
-	if e.old.SCD != 2 || e.next.SCD != 2 {
-		return next
-	}
 	name := func(key, old, next string) string {
 		next = keepCase(old, next)
 		needs, note := Migration, "the target's columns change"
@@ -246,6 +243,10 @@ func (e *comparison) mergeOutput(columns []Column) Output {
 		if needs == Impossible || old != next {
 			e.addChange(needs, "output", setting(key, old), setting(key, next), note)
 		}
+		return next
+	}
+	next.ChangedAt = name("changed_at", old.ChangedAt, next.ChangedAt)
+	if e.old.SCD != 2 || e.next.SCD != 2 {
 		return next
 	}
 	next.Start, next.End = name("start", old.Start, next.Start), name("end", old.End, next.End)

@@ -149,7 +149,7 @@ type Expression struct {
 // IsZero reports whether the expression is absent.
 func (e Expression) IsZero() bool { return e.Text == "" }
 
-// Output names the columns that scd2c adds to the target. It is zero under scd 1.
+// Output names the columns that scd2c adds to the target. Under scd 1 it has only ChangedAt.
 type Output struct {
 	Start        string `json:"start,omitempty"` // __START_AT unless the spec says otherwise
 	End          string `json:"end,omitempty"`
@@ -157,6 +157,13 @@ type Output struct {
 	Current      string `json:"current,omitempty"`
 	SurrogateKey string `json:"surrogate_key,omitempty"`
 	Deleted      string `json:"deleted,omitempty"`
+	ChangedAt    string `json:"changed_at,omitempty"`
+}
+
+// SameRows reports whether two outputs differ at most in ChangedAt, which is no part of what a row says.
+func (o Output) SameRows(other Output) bool {
+	o.ChangedAt = other.ChangedAt
+	return o == other
 }
 
 // Aggregate is a GROUP BY over the target's current rows, kept in a table in the target's schema.

@@ -76,6 +76,8 @@ type StoredColumns struct {
 	Clock   ir.Expr // the greatest valid_time of the key up to the event
 	Deleted ir.Expr
 	Version ir.Expr // of a snapshot
+
+	ChangedAt ir.Expr // is not among the ShownColumns, so that nothing compares or logs it
 }
 
 func (l *Layout) nameFields(stopInheriting []string) {
@@ -119,6 +121,9 @@ func (l *Layout) nameStoredColumns() {
 	if f.Snapshots() {
 		s.Version = hidden("version", f.Version)
 	}
+	if f.Output.ChangedAt != "" {
+		s.ChangedAt = ir.Col(f.Output.ChangedAt, ir.Instant)
+	}
 	if !l.History() {
 		return
 	}
@@ -158,7 +163,12 @@ func (l *Layout) History() bool { return l.Flow.SCD == 2 }
 // Clocked reports whether intervals show times, which must never step back.
 func (l *Layout) Clocked() bool { return l.History() && l.Flow.Timed() }
 
-// ShownColumns are the target's columns that users see.
+// VisibleColumns are the target's columns that users see.
+func (l *Layout) VisibleColumns() []ir.Column {
+	return append(l.ShownColumns(), ir.Optional(l.Stored.ChangedAt)...)
+}
+
+// ShownColumns are those of them that follow from the events.
 func (l *Layout) ShownColumns() []ir.Column {
 	var shown []ir.Column
 	for _, c := range l.Flow.Columns {

@@ -89,7 +89,7 @@ func (l *Layout) layOutEvents() {
 	if !l.History() {
 		purpose = "each key's current row"
 	}
-	l.Target = l.table(l.Flow.Target.Name, purpose, ir.Names(l.Keys, s.First), l.ShownColumns(), first,
+	l.Target = l.table(l.Flow.Target.Name, purpose, ir.Names(l.Keys, s.First), l.VisibleColumns(), first,
 		l.Indexed(s.Seq), ir.Optional(s.Time, s.Clock), ir.Optional(l.Flags...), ir.Required(Batch))
 	l.Target.Cluster, l.Target.Amended = s.End.Name, l.History()
 	if !l.Flow.IsJoined() {

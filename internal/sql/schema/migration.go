@@ -40,6 +40,7 @@ func NewMigration(old, next *flow.Flow, renames map[string]string) Migration {
 	a, b := old.Output, next.Output
 	outputs := map[string]string{
 		a.Start: b.Start, a.End: b.End, a.Current: b.Current, a.SurrogateKey: b.SurrogateKey, a.Deleted: b.Deleted,
+		a.ChangedAt: b.ChangedAt,
 	}
 	for from, to := range outputs {
 		if from != "" && to != "" && from != to {
@@ -94,6 +95,13 @@ func (m Migration) Clash() (string, bool) {
 		if _, reused := m.Next.Target.Column(from); reused {
 			return from, true
 		}
+	}
+	old, next := m.Old.Stored.ChangedAt.Name, m.Next.Stored.ChangedAt.Name
+	has := func(t *ir.Table, name string) bool {
+		return slices.ContainsFunc(t.Columns, func(c ir.Column) bool { return strings.EqualFold(c.Name, name) })
+	}
+	if name := old + next; (old == "" || next == "") && has(m.Old.Target, name) && has(m.Next.Target, name) {
+		return name, true
 	}
 	return "", false
 }
@@ -158,7 +166,7 @@ func (m Migration) Reshapes(aggregate string) bool {
 	if aggregate != "" {
 		return m.Rebuilds(aggregate)
 	}
-	if m.Old.Flow.Output != m.Next.Flow.Output || len(m.Fills) > 0 || len(m.remade) > 0 {
+	if !m.Old.Flow.Output.SameRows(m.Next.Flow.Output) || len(m.Fills) > 0 || len(m.remade) > 0 {
 		return true
 	}
 	return slices.ContainsFunc(m.Old.ShownColumns(), func(c ir.Column) bool {

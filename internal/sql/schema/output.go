@@ -50,6 +50,15 @@ func (l *Layout) Output(aggregate string) OutputTable {
 	return o
 }
 
+// Visible is Output with all the columns that users see. Sinks do not get them all.
+func (l *Layout) Visible(aggregate string) OutputTable {
+	o := l.Output(aggregate)
+	if at := l.Stored.ChangedAt; at.Exists() && aggregate == "" {
+		o.Columns = append(o.Columns, value.Column{Name: at.Name, Type: at.Type})
+	}
+	return o
+}
+
 // Shown refers to the Columns.
 func (o OutputTable) Shown() ir.Tuple { return ir.Refer(o.Columns...) }
 
@@ -87,7 +96,7 @@ func (l *Layout) layOutOutput() {
 		l.Target.Indexes = append(l.Target.Indexes, l.IDIndex())
 	}
 	if f.View != "" {
-		columns := l.ShownColumns()
+		columns := l.VisibleColumns()
 		slices.SortStableFunc(columns, func(a, b ir.Column) int {
 			return cmp.Compare(slices.Index(f.ViewAdded, a.Name), slices.Index(f.ViewAdded, b.Name))
 		})
