@@ -17,7 +17,7 @@ import (
 // script is a batch together with all that it needs to run by itself.
 func script(w *work.Space, section program.Section) ir.Program {
 	w.InScript, w.Behind = true, nil // a script leaves out no step
-	p := ir.Program{Title: w.Plan.Title, Target: w.Target, Home: w.Meta.Flow, Before: setup.Tables(w)}
+	p := ir.Program{Title: w.Plan.Title, Target: w.Target, Home: w.Meta.Landmarks(), Before: setup.Tables(w)}
 	switch section {
 	case program.Setup:
 		p.Notes = []string{"This part runs once, and makes the tables that are missing."}

@@ -35,7 +35,7 @@ func (dialect) Capabilities() ir.Capabilities {
 	}
 }
 
-func (dialect) Session(*ir.Table) []string {
+func (dialect) Session([]*ir.Table) []string {
 	return []string{
 		"SET autoinstall_known_extensions = false", "SET TimeZone = 'UTC'", "SET preserve_insertion_order = false",
 	}
@@ -59,6 +59,18 @@ func (d dialect) Create(table *ir.Table, name string, definitions []string) []st
 		return []string{"CREATE OR REPLACE TEMPORARY TABLE " + name + " " + emit.Block(emit.List(definitions))}
 	}
 	return d.Standard.Create(table, name, definitions)
+}
+
+// Move copies the rows in their order, since a table cannot leave its schema.
+func (d dialect) Move(s ir.Move, from, to string) []string {
+	rows, drop := "SELECT * FROM "+from+" ORDER BY rowid", "DROP TABLE "+from
+	switch {
+	case s.From.Schema == s.To.Schema:
+		return d.Standard.Move(s, from, d.Quote(s.To.Name))
+	case len(s.To.Columns) == 0:
+		return []string{"CREATE TABLE " + to + " AS " + rows, drop}
+	}
+	return append(emit.Statement(d, ir.Create{Table: s.To}), "INSERT INTO "+to+" BY NAME "+rows, drop)
 }
 
 func (dialect) Retype(_ ir.Alter, column, columnType string) string {

@@ -30,6 +30,7 @@ var templates = emit.Templates{
 		ir.OpHexValue:  "CAST(CONV($1, 16, 10) AS $T)",
 		ir.OpMicros:    "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', $1)",
 		ir.OpAddMicros: "TIMESTAMPADD(MICROSECOND, $2, $1)",
+		ir.OpSchema:    "DATABASE()",
 		ir.OpNow:       "UTC_TIMESTAMP(6)",
 		ir.OpUnique:    "UUID()",
 		ir.OpRawText:   withRoom("CAST($1 AS $T)"),

@@ -84,7 +84,7 @@ func (d dialect) Capabilities() ir.Capabilities {
 	}
 }
 
-func (d dialect) Session(*ir.Table) []string {
+func (d dialect) Session([]*ir.Table) []string {
 	return append([]string{
 		"SET NAMES utf8mb4 COLLATE " + d.collation,
 		"SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION'",

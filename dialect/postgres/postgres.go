@@ -14,6 +14,7 @@
 package postgres
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"strings"
 
@@ -39,12 +40,21 @@ func (dialect) Capabilities() ir.Capabilities {
 }
 
 // Session has several settings on a line, since each line is a round trip.
-func (d dialect) Session(home *ir.Table) []string {
-	schema := "quote_ident(current_schema())"
-	if home != nil && home.Schema == "" { // a schema that is made later can come before it in the path
+func (d dialect) Session(homes []*ir.Table) []string {
+	var schemas []string
+	for _, home := range homes {
 		found := "SELECT relnamespace::REGNAMESPACE::TEXT FROM pg_class WHERE oid = to_regclass(" +
 			quoteText(d.Quote(home.Name)) + ")"
-		schema = emit.Function("COALESCE", emit.Block(found), schema)
+		for _, c := range home.Columns {
+			found += " AND " + quoteText(c.Name) + " IN (SELECT attname FROM pg_attribute WHERE attrelid = oid)"
+		}
+		if home.Schema == "" { // a schema that is made later can come before it in the path
+			schemas = append(schemas, emit.Block(found))
+		}
+	}
+	schema := "quote_ident(current_schema())"
+	if len(schemas) > 0 {
+		schema = emit.Function("COALESCE", append(schemas, schema)...)
 	}
 	return []string{
 		"SET client_encoding = UTF8; SET standard_conforming_strings = on; SET array_nulls = on; " +
@@ -148,6 +158,31 @@ func (d dialect) Create(table *ir.Table, name string, definitions []string) []st
 		create = append(create, "CREATE INDEX IF NOT EXISTS "+d.Quote(index.Name)+on)
 	}
 	return create
+}
+
+// Move goes by way of names that are free in both schemas. Those of the keys' indexes, which the server chose, stay so.
+func (d dialect) Move(s ir.Move, from, _ string) []string {
+	before, after := []string{s.From.Name}, []string{s.To.Name}
+	for i, index := range s.From.Indexes {
+		before, after = append(before, index.Name), append(after, s.To.Indexes[i].Name)
+	}
+	rename := func(schema, from, to string) string {
+		return "ALTER TABLE IF EXISTS " + d.Quote(schema) + "." + d.Quote(from) + " RENAME TO " + d.Quote(to) + ";"
+	}
+	sum := sha256.Sum256([]byte(from))
+	free := func(i int) string { return fmt.Sprintf("__scd2c_%x_%d", sum[:4], i) }
+	steps := []string{"DECLARE i REGCLASS; BEGIN FOR i IN SELECT indexrelid FROM pg_index WHERE indisunique AND " +
+		"indrelid = " + quoteText(from) + "::REGCLASS LOOP " +
+		"EXECUTE format('ALTER INDEX %s RENAME TO %I', i, '__scd2c_key_' || gen_random_uuid()); END LOOP;"}
+	for i, name := range before {
+		steps = append(steps, rename(s.From.Schema, name, free(i)))
+	}
+	steps = append(steps,
+		"ALTER TABLE "+d.Quote(s.From.Schema)+"."+d.Quote(free(0))+" SET SCHEMA "+d.Quote(s.To.Schema)+";")
+	for i, name := range after {
+		steps = append(steps, rename(s.To.Schema, free(i), name))
+	}
+	return append(d.Allow(s.To), block(strings.Join(steps, " ")+" END"))
 }
 
 // AddIndex looks first, since IF NOT EXISTS would wait for the table's writers, and only its owner may say it.

@@ -22,6 +22,7 @@ var templates = emit.Templates{
 	Ops: map[ir.Op]string{
 		ir.OpRound:     "CAST(ROUND($*) AS $T)", // by itself it keeps the scale
 		ir.OpDateTrunc: "date_trunc($*)",
+		ir.OpSchema:    "current_schema",
 		ir.OpNow:       "at_timezone(current_timestamp(6), 'UTC')",
 		ir.OpUnique:    "CAST(uuid() AS $T)",
 		ir.OpLength:    "LENGTH($1)",

@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -107,7 +108,7 @@ func (p *graphPlay) turnTo(flow string) { p.SpecPath = filepath.Join(p.Dir, flow
 func (p *graphPlay) write(files []graphs.File) (names, paths []string) {
 	for _, file := range files {
 		fmt.Fprintf(&p.transcript, "$ cat %s\n%s", file.Name, file.Text)
-		names, paths = append(names, file.Name), append(paths, p.Write(file.Name, file.Text))
+		names, paths = append(names, file.Name), append(paths, p.Write(file.Name, p.Localized(file.Text)))
 	}
 	return names, paths
 }
@@ -162,13 +163,15 @@ func (p *graphPlay) timesSent(value string) int {
 	return strings.Count(strings.Join(p.SinkLines("*"), ""), value)
 }
 
+var recordName = regexp.MustCompile(`([a-z]+\d+)(_[0-9a-f]{8})?__scd2c_touched$`)
+
 func (p *graphPlay) checkErased(erased *graphs.Erasure, sent int) {
 	if p.timesSent(erased.Value) != sent {
 		p.t.Fatalf("forget has sent %s to a sink", erased.Value)
 	}
 	for table, rows := range p.Contents() {
-		flow, isRecord := strings.CutSuffix(table, "__scd2c_touched")
-		checksKey := isRecord && erased.Key != nil && slices.Contains(erased.Flows, flow)
+		record := recordName.FindStringSubmatch(table)
+		checksKey := record != nil && erased.Key != nil && slices.Contains(erased.Flows, record[1])
 		for _, row := range rows {
 			if strings.Contains(row, erased.Value) ||
 				checksKey && strings.Contains(row+"|", "|"+strings.Join(erased.Key, "|")+"|") {

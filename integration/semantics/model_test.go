@@ -84,7 +84,7 @@ func play(engine string, s scenario.Scenario) (transcript, failure string) {
 		for i, step := range steps {
 			if step.Spec != spec {
 				spec = step.Spec
-				f.SetSpec(spec)
+				f.SetSpec(f.Localized(spec))
 				fmt.Fprintf(&log, "$ cat flow.yaml\n%s", spec)
 			}
 			for _, statement := range step.SQL {

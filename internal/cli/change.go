@@ -79,7 +79,8 @@ func (a *app) migrateCommand() *cobra.Command {
 		Short: "Bring the stored flow in line with a changed spec",
 		Long: "Bring the stored flow in line with a changed spec. " +
 			"A different track list recomputes past history from the\n" +
-			"stored events. A migration that is interrupted finishes when it is run again.",
+			"stored events, and a different state_schema moves scd2c's own tables.\n" +
+			"A migration that is interrupted finishes when it is run again.",
 		Example: examples("migrate flow.yaml", "migrate flow.yaml --rename town=city --yes"),
 	}
 	pairs := command.Flags().StringSlice("rename", nil, "a column's new name, as `OLD=NEW`; may be repeated")

@@ -101,6 +101,7 @@ func operations() (all []ir.Expr) {
 	add(ir.Text, ir.Tuple{text, ir.Str("--"), ir.Int(2)}, ir.OpSplitPart)
 	add(value.Blob.Type(), ir.Tuple{text}, ir.OpRawBytes)
 	add(ir.Instant, nil, ir.OpNow)
+	add(ir.Text, nil, ir.OpSchema)
 	add(ir.Text, nil, ir.OpUnique)
 	long := ir.Call(ir.OpCoalesce, ir.Double, slices.Repeat(ir.Tuple{ir.Col("a", ir.Double)}, 30)...)
 	add(ir.Double, ir.Tuple{long}, ir.OpFinite, ir.OpDivisor)
@@ -133,7 +134,7 @@ func statements() []ir.Statement {
 		ir.Create{
 			Table: &ir.Table{Name: "view", View: rows},
 		},
-		ir.Drop{Table: stored},
+		ir.Drop{Table: stored}, ir.Move{From: stored, To: stored},
 		ir.AddIndex{Table: stored, Index: ir.Index{Name: "by_name", Column: "name"}},
 		ir.DropIndex{Table: stored, Index: ir.Index{Name: "by_name", Column: "name"}},
 		ir.Merge{Into: stored, Rows: rows},
@@ -224,7 +225,7 @@ func TestEveryDialectSpellsEveryOperator(t *testing.T) {
 func TestEveryDialectSpellsEveryStatement(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d emit.Dialect) {
 		for _, s := range statements() {
-			program := ir.Program{Title: "A test", Target: stored, Home: stored}
+			program := ir.Program{Title: "A test", Target: stored, Home: []*ir.Table{stored}}
 			program.Before = []ir.Step{ir.Prepare.Step(ir.Create{Table: work}, "")}
 			program.Transaction = []ir.Step{ir.Tag.Step(s, "the step")}
 			checkSQL(t, reflect.TypeOf(s).Name(), func() string { return emit.Script(d, program) })

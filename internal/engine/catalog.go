@@ -38,6 +38,13 @@ func (c *Conn) Catalog(ctx context.Context, tables ...*ir.Table) (Catalog, error
 	return catalog, err
 }
 
+// SchemasWith lists the schemas in which the account sees a table with the name of any of these, and perhaps others.
+func (c *Conn) SchemasWith(ctx context.Context, tables []*ir.Table) ([]string, error) {
+	schemas, err := c.db.driver.SchemasWith(ctx, c, tables)
+	slices.Sort(schemas)
+	return slices.Compact(schemas), err
+}
+
 // spelledAsIn gives a column's name the capitals that it has in the last layout of its table.
 func spelledAsIn(tables []*ir.Table, owner, name string) string {
 	for _, t := range tables {

@@ -38,6 +38,8 @@ type Driver interface {
 	// Dependents is the query for what keeps a table, or only a column of it, from being dropped or retyped:
 	// each object's name, and the column that it reads. It is empty if nothing can.
 	Dependents(d emit.Dialect, t *ir.Table, whole bool) string
+	// SchemasWith is Conn.SchemasWith.
+	SchemasWith(ctx context.Context, c *Conn, tables []*ir.Table) ([]string, error)
 	// IsTable is a query that has a row if a name is that of a table which holds its own rows.
 	IsTable(d emit.Dialect, t *ir.Table) string
 	// ViewDefinition is the query for the text of a view.
@@ -59,6 +61,19 @@ func (Defaults) Dependents(emit.Dialect, *ir.Table, bool) string               {
 func (Defaults) WorkInMemory(bool) string                                      { return "" }
 func (Defaults) Compact(string, bool) []string                                 { return nil }
 func (Defaults) Purge(context.Context, *Conn, []*ir.Table) error               { return nil }
+
+func (Defaults) SchemasWith(ctx context.Context, c *Conn, tables []*ir.Table) (schemas []string, err error) {
+	isNamed := ir.False
+	for _, t := range tables {
+		isNamed = ir.Or(isNamed, t.IsListedRow())
+	}
+	rows := ir.SelectFrom(ir.Where(ir.CatalogTables.Rows(), isNamed), ir.Tuple{ir.CatalogSchema}.Outputs())
+	err = c.Query(ctx, ir.Query{Rows: rows}, func(row []value.Value) error {
+		schemas = append(schemas, row[0].Text)
+		return nil
+	})
+	return schemas, err
+}
 
 func (Defaults) IsTable(d emit.Dialect, t *ir.Table) string {
 	return "SELECT table_type FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND " +

@@ -21,8 +21,8 @@ type Options struct {
 	InMemoryIfMissing bool
 	// Password is used for a URL that holds none.
 	Password string
-	// Home is a table whose schema, if it exists along a search path, is that of all names without one.
-	Home *ir.Table
+	// Home is some tables. The schema of the first that exists along a search path is that of all names without one.
+	Home []*ir.Table
 	// Conceal keeps loaded rows out of the text of statements, which servers record.
 	Conceal bool
 	// MemoryLimit bounds an embedded database's memory, such as "4GB".

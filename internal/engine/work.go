@@ -134,6 +134,8 @@ func reshaped(s ir.Statement) *ir.Table {
 		return s.Table
 	case ir.Drop:
 		return s.Table
+	case ir.Move:
+		return s.From
 	}
 	return nil
 }

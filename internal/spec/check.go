@@ -30,6 +30,7 @@ func (c *checker) checkFlow(root *node) {
 	f := &c.flow
 	f.SpecPath = c.path
 	f.Target = c.tableName(c.require(c.top, "target", "name the table to keep, as in target: dim_customer"), false)
+	c.checkHome(c.top.get("state_schema"))
 	for _, item := range c.list(c.top.get("after")) {
 		f.After = append(f.After, c.filePath(item))
 	}
@@ -45,6 +46,20 @@ func (c *checker) checkFlow(root *node) {
 	c.checkAggregates()
 	c.checkSinks()
 	c.checkDerivedSecrets()
+}
+
+func (c *checker) checkHome(n *node) {
+	_, isFlag := parseBool(n)
+	switch name := c.text(n); {
+	case name == "" || !c.checkName(n, "schema", name):
+	case isFlag:
+		c.fail(n, codeBadValue, "write a name such as scd2c_state, or take it out",
+			"state_schema takes a name; it is not a switch")
+	case strings.Contains(name, "."):
+		c.fail(n, codeBadName, "write only the schema's name: it is in the target's database", "state_schema has a dot")
+	default:
+		c.flow.Home = flow.Home{Schema: name, Of: c.flow.Target.Schema}
+	}
 }
 
 func (c *checker) checkEvents() {

@@ -13,12 +13,12 @@ var (
 	flowKeys = []string{
 		"target", "keys", "sequence_by", "scd", "columns", "derive", "secret", "except", "store", "track",
 		"track_except", "delete_when", "truncate_when", "skip_when", "where", "valid_time", "ignore_null_updates",
-		"on_tie", "on_delete_tie", "on_bad_row", "on_new_column", "keep_undo", "vars",
+		"on_tie", "on_delete_tie", "on_bad_row", "on_new_column", "keep_undo", "vars", "state_schema",
 		"output", "source", "aggregates", "sinks", "from", "join", "select", "first", "latest", "previous", "after",
 	}
 	// Of those, a joined flow has only these.
 	joinKeys   = []string{"from", "join", "select", "first", "latest", "previous"}
-	sharedKeys = []string{"target", "where", "vars", "output", "aggregates", "sinks", "after"}
+	sharedKeys = []string{"target", "state_schema", "where", "vars", "output", "aggregates", "sinks", "after"}
 
 	inputKeys  = []string{"flow", "on", "at", "missing"}
 	columnKeys = []string{"type", "from", "default", "values"}

@@ -120,7 +120,7 @@ func (j *Joiner) Advance() []ir.Step {
 // ExpectInputs refuses an input that is no longer the flow which the steps were made for.
 func (j *Joiner) ExpectInputs() (steps []ir.Step) {
 	for _, in := range j.flows() {
-		steps = append(steps, setup.ExpectInput(in.layout))
+		steps = append(steps, setup.ExpectInput(in.layout)...)
 	}
 	return steps
 }

@@ -107,7 +107,7 @@ func copyForgotten(w *work.Space, old program.OldHistory) []ir.Step {
 	if !old.Forgets {
 		return nil
 	}
-	theirs, digest := schema.NewMetaTables(old.Table).Forgotten, ir.Tuple{schema.ForgottenKey}
+	theirs, digest := schema.NewMetaTables(old.Table, old.Home).Forgotten, ir.Tuple{schema.ForgottenKey}
 	ours := w.Meta.Forgotten
 	fresh := schema.WorkTable("forgotten", "the keys that only the old flow has forgotten", ours.Key, ours.Columns)
 	rows := ir.Where(ir.LeftJoin(theirs.As("o"), ours.As("f"), digest.Match("f", "o")), digest[0].In("f").IsNull())

@@ -21,7 +21,7 @@ func planJoin(l *schema.Layout, engine ir.Capabilities) (p plan.Join) {
 	p.Trace.Writes, p.Match.Reads, p.Match.Writes = []string{keys}, []string{keys}, []string{joined}
 	p.Compare = plan.Stage{Reads: append([]string{joined}, names(l.Target)...), Writes: []string{tagged}}
 	for _, target := range f.Reads() {
-		in := schema.NewMetaTables(target)
+		in := l.InputMeta(target)
 		p.Trace.Reads = append(p.Trace.Reads, names(in.Touched())...)
 		p.Match.Reads = append(p.Match.Reads, names(in.WriterLock())...)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
@@ -49,10 +50,24 @@ func (c *census) needs(t *ir.Table, columns ir.Expr) {
 	c.lost = ir.Or(c.lost, none(columns))
 }
 
+// listed is the catalog's rows for the tables. It asks for each schema by itself, or MariaDB would read them all.
+func (c *census) listed() ir.Relation {
+	here := slices.DeleteFunc(slices.Clone(c.tables), func(t *ir.Table) bool { return t.Schema != c.tables[0].Schema })
+	there := slices.DeleteFunc(slices.Clone(c.tables), func(t *ir.Table) bool { return slices.Contains(here, t) })
+	rows := func(tables []*ir.Table) ir.Relation {
+		return ir.Where(ir.Catalog.Rows(), tables[0].Listed(tables[1:]...))
+	}
+	if len(there) == 0 {
+		return rows(here)
+	}
+	names := ir.Catalog.All().Outputs()
+	both := []ir.Relation{ir.SelectFrom(rows(here), names), ir.SelectFrom(rows(there), names)}
+	return ir.With("listed", ir.Union{Inputs: both})
+}
+
 // refuse fails with the message of the first fault that it finds.
 func (c *census) refuse(hint string) ir.MustBeEmpty {
-	listed := ir.Where(ir.Catalog.Rows(), c.tables[0].Listed(c.tables[1:]...))
-	found := ir.With("columns_found", ir.GroupBy(listed, nil, c.counts))
+	found := ir.With("columns_found", ir.GroupBy(c.listed(), nil, c.counts))
 	last := len(c.faults) - 1
 	message := ir.Str(c.faults[last].message)
 	for _, f := range slices.Backward(c.faults[:last]) {
@@ -66,6 +81,10 @@ func CheckOwnership(w *work.Space) ir.Step {
 	var c census
 	meaning := c.count("flow", w.Meta.Flow)
 	c.ledger = c.count("ledger", w.Meta.Ledger)
+	if w.Flow.Home.Schema != "" && !w.Scratch {
+		isBeside := some(c.count("beside", schema.NewMetaTables(w.Flow.Target, flow.Home{}).Flow))
+		c.faults, c.foreign = []fault{{isBeside, "the flow has its own tables beside the target"}}, isBeside
+	}
 	check := func(role string, t *ir.Table) ir.Expr {
 		columns := c.count(role, t)
 		if marker, named := schema.Marker(t); named {
@@ -84,7 +103,8 @@ func CheckOwnership(w *work.Space) ir.Step {
 	if w.View != nil {
 		c.foreignIf(ir.And(some(c.count("view", w.View)), none(c.ledger)), "the table or view "+w.View.String())
 	}
-	hint := "choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again"
+	hint := "choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again; " +
+		"scd2c migrate follows a change of state_schema"
 	return ir.Prepare.Step(c.refuse(hint), "refuse a table that is not this flow's, and a flow that has lost a table")
 }
 

@@ -21,6 +21,9 @@ func Tables(w *work.Space) []ir.Step {
 	if name := w.Target.Schema; name != "" {
 		steps = append(steps, ir.Prepare.Step(ir.CreateSchema{Name: name}, "the flow's schema"))
 	}
+	if !w.Scratch {
+		steps = slices.Concat(steps, w.MakeHome(), w.CheckHome())
+	}
 	steps = append(steps, Create(w.Meta.Flow))
 	if w.Flow.Forgets && !w.Scratch {
 		const purpose = "if a reset left only the forgotten keys, store the new meaning"
@@ -59,10 +62,7 @@ func Create(t *ir.Table) ir.Step { return ir.Prepare.Step(ir.Create{Table: t}, "
 
 func checkMeaning(w *work.Space) []ir.Step {
 	format, fingerprint := ir.Int(schema.FormatVersion), ir.Str(w.Flow.Fingerprint())
-	// MySQL 9.6 ignores a HAVING COUNT(*) = 0 on the table that an INSERT writes, so the count has a query of its own.
-	stored := ir.Col("meanings", ir.BigInt)
-	known := ir.With("known", ir.GroupBy(w.Meta.Flow.Rows(), nil, ir.Set(stored, ir.Count())))
-	first := ir.InsertInto(w.Meta.Flow, ir.Where(known, none(stored)),
+	first := ir.InsertFirst(w.Meta.Flow,
 		ir.Set(schema.FlowFormat, format), ir.Set(schema.FlowFingerprint, fingerprint),
 		ir.Set(schema.FlowMeaning, ir.Str(w.Flow.JSON())))
 	return []ir.Step{ir.Prepare.Step(first, "if the flow is new, store its meaning"), refuseOtherMeaning(w)}
@@ -70,7 +70,7 @@ func checkMeaning(w *work.Space) []ir.Step {
 
 // BeforeBatch stands in for Tables where those are known to exist.
 func BeforeBatch(w *work.Space) []ir.Step {
-	return slices.Concat([]ir.Step{refuseOtherMeaning(w)}, upgrade(w), beginUndo(w))
+	return slices.Concat(w.CheckHome(), []ir.Step{refuseOtherMeaning(w)}, upgrade(w), beginUndo(w))
 }
 
 // leavesUpgrade holds for a script that must not upgrade its flow, since a command has to check first
@@ -114,9 +114,9 @@ func ExpectMeaning(w *work.Space, stored *flow.Meaning) ir.Step {
 }
 
 // ExpectInput keeps a joined flow from reading another as what it no longer is.
-func ExpectInput(in *schema.Layout) ir.Step {
+func ExpectInput(in *schema.Layout) []ir.Step {
 	refuse := otherMeaning(in, ir.OpGt, "run the command again; for a script, compile again with --db")
-	return ir.Prepare.Step(refuse, "refuse %s if its stored meaning is another", in.Flow.Target)
+	return append(in.CheckHome(), ir.Prepare.Step(refuse, "refuse %s if its stored meaning is another", in.Flow.Target))
 }
 
 // CheckSource refuses a source table with a column that the flow would pass over. A missing one fails the read.

@@ -282,7 +282,7 @@ func (w *Space) Differing() (keys *ir.Table, isMissing ir.Expr) {
 // Program wraps the steps of a command, and makes the work tables that its transaction needs.
 func (w *Space) Program(title string, before, transaction []ir.Step) ir.Program {
 	return ir.Program{
-		Title: title, Target: w.Target, Home: w.Meta.Flow,
+		Title: title, Target: w.Target, Home: w.Meta.Landmarks(),
 		Before: append(before, w.CreateTables(transaction)...), Transaction: transaction,
 	}
 }

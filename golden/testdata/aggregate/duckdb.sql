@@ -36,7 +36,7 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
     ELSE 'the table by_city exists and is not this flow''s' END ||
     '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again'
+    'starts a flow again; scd2c migrate follows a change of state_schema'
   FROM "columns_found" WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0))
     OR ("aggregate_1" > 0 AND ("aggregate_1_mark" = 0 OR "flow" = 0))
     OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
@@ -45,7 +45,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
 -- prepare 3/26: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
+WITH "known" AS (SELECT COUNT(*) AS "stored" FROM "people__scd2c_flow")
 SELECT 3, '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true},'
@@ -56,7 +56,7 @@ SELECT 3, '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02',
     '"function":"sum","of":{"text":"\"spend\""}},{"name":"top","function":"max",'
     '"of":{"text":"\"spend\""}},{"name":"levels","function":"count_distinct",'
     '"of":{"text":"\"spend\""}}],"logged":true}]}'
-FROM "known" WHERE "meanings" = 0;
+FROM "known" WHERE "stored" = 0;
 -- prepare 4/26: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '

@@ -47,7 +47,7 @@ SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
   WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
   ELSE 'the table by_city exists and is not this flow''s' END,
   '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again')
+    'starts a flow again; scd2c migrate follows a change of state_schema')
 FROM `columns_found` WHERE (`target` > 0 AND (`target_mark` = 0 OR `flow` = 0))
   OR (`aggregate_1` > 0 AND (`aggregate_1_mark` = 0 OR `flow` = 0)) OR (`ledger` > 0 AND (`target` = 0 OR `aux` = 0));
 SELECT `message` FROM `__scd2c_refusal`;
@@ -58,7 +58,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT, `finge
   COLLATE=utf8mb4_0900_bin;
 -- prepare 3/28: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
-WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
+WITH `known` AS (SELECT COUNT(*) AS `stored` FROM `people__scd2c_flow`)
 SELECT 3, '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true},'
@@ -69,7 +69,7 @@ SELECT 3, '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02',
     '"function":"sum","of":{"text":"\\"spend\\""}},{"name":"top","function":"max",'
     '"of":{"text":"\\"spend\\""}},{"name":"levels","function":"count_distinct",'
     '"of":{"text":"\\"spend\\""}}],"logged":true}]}'
-FROM `known` WHERE `meanings` = 0;
+FROM `known` WHERE `stored` = 0;
 -- prepare 4/28: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '

@@ -44,7 +44,7 @@ SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
   WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
   ELSE 'the flow''s table people__scd2c_aux has been dropped' END,
   '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again')
+    'starts a flow again; scd2c migrate follows a change of state_schema')
 FROM `columns_found`
 WHERE (`target` > 0 AND (`target_mark` = 0 OR `flow` = 0)) OR (`ledger` > 0 AND (`target` = 0 OR `aux` = 0));
 SELECT `message` FROM `__scd2c_refusal`;
@@ -55,7 +55,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT, `finge
   COLLATE=utf8mb4_0900_bin;
 -- prepare 3/27: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
-WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
+WITH `known` AS (SELECT COUNT(*) AS `stored` FROM `people__scd2c_flow`)
 SELECT 3, '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
@@ -63,7 +63,7 @@ SELECT 3, '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc',
     '"type":"int","stored":true,"tracked":true}],"keys":["id"],"envelope":true,'
     '"order_recipe":2,"unavailable":"__debezium_unavailable_value","output":{"start":"__S'
     'TART_AT","end":"__END_AT"}}'
-FROM `known` WHERE `meanings` = 0;
+FROM `known` WHERE `stored` = 0;
 -- prepare 4/27: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '

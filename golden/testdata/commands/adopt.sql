@@ -24,7 +24,7 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table adopted has been dropped'
     ELSE 'the flow''s table adopted__scd2c_aux has been dropped' END ||
     '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again'
+    'starts a flow again; scd2c migrate follows a change of state_schema'
   FROM "columns_found"
   WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
 -- prepare 2/16: the flow's meaning, which later runs must share
@@ -32,14 +32,14 @@ CREATE TABLE IF NOT EXISTS "adopted__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
 -- prepare 3/16: if the flow is new, store its meaning
 INSERT INTO "adopted__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "adopted__scd2c_flow")
+WITH "known" AS (SELECT COUNT(*) AS "stored" FROM "adopted__scd2c_flow")
 SELECT 3, '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7',
   '{"target":{"name":"adopted"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
     '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq",'
     '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
     '"output":{"start":"__START_AT","end":"__END_AT"}}'
-FROM "known" WHERE "meanings" = 0;
+FROM "known" WHERE "stored" = 0;
 -- prepare 4/16: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of adopted is not the one that this SQL was compiled for; run '

@@ -44,7 +44,7 @@ SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
   WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table stock has been dropped'
   ELSE 'the flow''s table stock__scd2c_aux has been dropped' END,
   '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again')
+    'starts a flow again; scd2c migrate follows a change of state_schema')
 FROM `columns_found`
 WHERE (`target` > 0 AND (`target_mark` = 0 OR `flow` = 0)) OR (`ledger` > 0 AND (`target` = 0 OR `aux` = 0));
 SELECT `message` FROM `__scd2c_refusal`;
@@ -55,7 +55,7 @@ CREATE TABLE IF NOT EXISTS `stock__scd2c_flow` (`format_version` BIGINT, `finger
   COLLATE=utf8mb4_0900_bin;
 -- prepare 3/18: if the flow is new, store its meaning
 INSERT INTO `stock__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
-WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `stock__scd2c_flow`)
+WITH `known` AS (SELECT COUNT(*) AS `stored` FROM `stock__scd2c_flow`)
 SELECT 3, '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34',
   '{"target":{"name":"stock"},"scd":2,"columns":[{"name":"shop","type":"int",'
     '"stored":true},{"name":"sku","type":"text","stored":true},{"name":"units",'
@@ -64,7 +64,7 @@ SELECT 3, '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34',
     '"sequence_by":[{"text":"\\"day\\""},{"text":"\\"n\\""}],"last_wins":true,'
     '"output":{"start":"valid_from","end":"valid_to","open_end":"9999-12-31",'
     '"current":"is_current","surrogate_key":"version_id"}}'
-FROM `known` WHERE `meanings` = 0;
+FROM `known` WHERE `stored` = 0;
 -- prepare 4/18: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '

@@ -18,7 +18,10 @@ SET enable_nestloop = off; SET random_page_cost = 1; SET jit = off;
 SET work_mem = '64MB'; SET hash_mem_multiplier = 4; SET temp_buffers = '256MB'; SET IntervalStyle = postgres;
 SELECT FROM set_config('search_path',
   COALESCE((SELECT relnamespace::REGNAMESPACE::TEXT FROM pg_class WHERE oid = to_regclass('"people__scd2c_flow"')),
-    quote_ident(current_schema())), false);
+    (
+      SELECT relnamespace::REGNAMESPACE::TEXT FROM pg_class WHERE oid = to_regclass('"people"')
+        AND '__scd2c_batch' IN (SELECT attname FROM pg_attribute WHERE attrelid = oid)), quote_ident(current_schema())),
+  false);
 
 -- one writer at a time
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
@@ -47,7 +50,7 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
     WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
     ELSE 'the flow''s table people__scd2c_aux has been dropped' END ||
     '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again'
+    'starts a flow again; scd2c migrate follows a change of state_schema'
   FROM "columns_found"
   WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0))) LOOP
   RAISE '%', __scd2c_refusal; END LOOP; END $$;
@@ -57,13 +60,13 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" ("format_version" BIGINT,
   PRIMARY KEY ("format_version"));
 -- prepare 3/18: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
+WITH "known" AS (SELECT COUNT(*) AS "stored" FROM "people__scd2c_flow")
 SELECT 3, 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
     '{"name":"seq","type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"'
     '\"seq\""}],"output":{"start":"__START_AT","end":"__END_AT"}}'
-FROM "known" WHERE "meanings" = 0;
+FROM "known" WHERE "stored" = 0;
 -- prepare 4/18: refuse a flow whose stored meaning is another
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '

@@ -35,7 +35,7 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table stock__scd2c_aux has been dropped'
     ELSE 'the table or view stock_history exists and is not this flow''s' END ||
     '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again'
+    'starts a flow again; scd2c migrate follows a change of state_schema'
   FROM "columns_found" WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("view" > 0 AND "ledger" = 0)
     OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
 -- prepare 2/38: the flow's meaning, which later runs must share
@@ -43,7 +43,7 @@ CREATE TABLE IF NOT EXISTS "stock__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
 -- prepare 3/38: if the flow is new, store its meaning
 INSERT INTO "stock__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "stock__scd2c_flow")
+WITH "known" AS (SELECT COUNT(*) AS "stored" FROM "stock__scd2c_flow")
 SELECT 3, '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71',
   '{"target":{"name":"stock"},"scd":2,"columns":[{"name":"day","type":"date"},'
     '{"name":"shop","type":"int","stored":true},{"name":"sku","type":"bigint",'
@@ -51,7 +51,7 @@ SELECT 3, '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71',
     '"keys":["shop","sku"],"snapshot_version":"date","version_from":"day",'
     '"scope":["shop"],"output":{"start":"__START_AT","end":"__END_AT",'
     '"deleted":"is_deleted"},"view":"stock_history"}'
-FROM "known" WHERE "meanings" = 0;
+FROM "known" WHERE "stored" = 0;
 -- prepare 4/38: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '

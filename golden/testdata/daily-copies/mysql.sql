@@ -47,7 +47,7 @@ SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
   WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table stock__scd2c_aux has been dropped'
   ELSE 'the table or view stock_history exists and is not this flow''s' END,
   '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again')
+    'starts a flow again; scd2c migrate follows a change of state_schema')
 FROM `columns_found` WHERE (`target` > 0 AND (`target_mark` = 0 OR `flow` = 0)) OR (`view` > 0 AND `ledger` = 0)
   OR (`ledger` > 0 AND (`target` = 0 OR `aux` = 0));
 SELECT `message` FROM `__scd2c_refusal`;
@@ -58,7 +58,7 @@ CREATE TABLE IF NOT EXISTS `stock__scd2c_flow` (`format_version` BIGINT, `finger
   COLLATE=utf8mb4_0900_bin;
 -- prepare 3/38: if the flow is new, store its meaning
 INSERT INTO `stock__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
-WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `stock__scd2c_flow`)
+WITH `known` AS (SELECT COUNT(*) AS `stored` FROM `stock__scd2c_flow`)
 SELECT 3, '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71',
   '{"target":{"name":"stock"},"scd":2,"columns":[{"name":"day","type":"date"},'
     '{"name":"shop","type":"int","stored":true},{"name":"sku","type":"bigint",'
@@ -66,7 +66,7 @@ SELECT 3, '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71',
     '"keys":["shop","sku"],"snapshot_version":"date","version_from":"day",'
     '"scope":["shop"],"output":{"start":"__START_AT","end":"__END_AT",'
     '"deleted":"is_deleted"},"view":"stock_history"}'
-FROM `known` WHERE `meanings` = 0;
+FROM `known` WHERE `stored` = 0;
 -- prepare 4/38: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '

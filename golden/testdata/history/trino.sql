@@ -46,7 +46,7 @@ FROM (
     WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
     ELSE 'the flow''s table people__scd2c_aux has been dropped' END,
     CONCAT('; choose another name; scd2c adopt takes over an existing history, and scd2c reset ',
-      'starts a flow again'))
+      'starts a flow again; scd2c migrate follows a change of state_schema'))
   FROM "columns_found"
   WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))
   AS r(why);
@@ -56,14 +56,14 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
 -- prepare 6/16: if the flow is new, store its meaning
 MERGE INTO "people__scd2c_flow" AS t
 USING (
-  WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
+  WITH "known" AS (SELECT COUNT(*) AS "stored" FROM "people__scd2c_flow")
   SELECT 3 AS "format_version", '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86' AS "fingerprint",
     CONCAT('{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",',
       '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},',
       '{"name":"city","type":"text","stored":true},{"name":"seq","type":"bigint"},',
       '{"name":"op","type":"text"}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],',
       '"delete_when":{"text":"\"op\" = ''D''"},"output":{"start":"__START_AT",', '"end":"__END_AT"}}') AS "meaning"
-  FROM "known" WHERE "meanings" = 0) AS s ON t."format_version" = s."format_version"
+  FROM "known" WHERE "stored" = 0) AS s ON t."format_version" = s."format_version"
 WHEN NOT MATCHED
   THEN INSERT ("format_version", "fingerprint", "meaning") VALUES (s."format_version", s."fingerprint", s."meaning");
 -- prepare 7/16: refuse a flow whose stored meaning is another

@@ -40,7 +40,7 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table dim_customer has been dropped'
     ELSE 'the flow''s table dim_customer__scd2c_inputs has been dropped' END ||
     '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again'
+    'starts a flow again; scd2c migrate follows a change of state_schema'
   FROM "columns_found"
   WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
 -- prepare 4/22: the flow's meaning, which later runs must share
@@ -48,7 +48,7 @@ CREATE TABLE IF NOT EXISTS "dim_customer__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
 -- prepare 5/22: if the flow is new, store its meaning
 INSERT INTO "dim_customer__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "dim_customer__scd2c_flow")
+WITH "known" AS (SELECT COUNT(*) AS "stored" FROM "dim_customer__scd2c_flow")
 SELECT 3, '9175e203fdbf53382b9f74ee226122326cf4f3746796258923923f4e48d09686',
   '{"target":{"name":"dim_customer"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"plan","type":"text","stored":true,"tracked":true},'
@@ -57,7 +57,7 @@ SELECT 3, '9175e203fdbf53382b9f74ee226122326cf4f3746796258923923f4e48d09686',
     '"on":[{"name":"id","text":"\"plan_id\""}]}],"time":"date","select":[{"name":"plan",'
     '"text":"\"plan\".\"name\""}],"latest":[{"name":"name","text":"\"name\""}]},'
     '"output":{"start":"__START_AT","end":"__END_AT","surrogate_key":"customer_key"}}'
-FROM "known" WHERE "meanings" = 0;
+FROM "known" WHERE "stored" = 0;
 -- prepare 6/22: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of dim_customer is not the one that this SQL was compiled for; '

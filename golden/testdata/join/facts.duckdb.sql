@@ -40,7 +40,7 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table fact_orders has been dropped'
     ELSE 'the flow''s table fact_orders__scd2c_inputs has been dropped' END ||
     '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again'
+    'starts a flow again; scd2c migrate follows a change of state_schema'
   FROM "columns_found"
   WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
 -- prepare 4/21: the flow's meaning, which later runs must share
@@ -48,7 +48,7 @@ CREATE TABLE IF NOT EXISTS "fact_orders__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
 -- prepare 5/21: if the flow is new, store its meaning
 INSERT INTO "fact_orders__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "fact_orders__scd2c_flow")
+WITH "known" AS (SELECT COUNT(*) AS "stored" FROM "fact_orders__scd2c_flow")
 SELECT 3, 'df4908811ba48116c05e1daf1848f783b2a3dbc6eb07b3ed348ceeba9c9265b3',
   '{"target":{"name":"fact_orders"},"scd":1,"columns":[{"name":"order_id",'
     '"type":"bigint","stored":true},{"name":"customer_key","type":"varchar(32)",'
@@ -57,7 +57,7 @@ SELECT 3, 'df4908811ba48116c05e1daf1848f783b2a3dbc6eb07b3ed348ceeba9c9265b3',
     '"text":"\"customer_id\""}],"at":{"text":"\"day\""}}],"time":"bigint",'
     '"select":[{"name":"customer_key","text":"\"customer\".\"customer_key\""}]},'
     '"output":{}}'
-FROM "known" WHERE "meanings" = 0;
+FROM "known" WHERE "stored" = 0;
 -- prepare 6/21: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of fact_orders is not the one that this SQL was compiled for; '

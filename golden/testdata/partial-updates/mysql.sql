@@ -44,7 +44,7 @@ SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
   WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
   ELSE 'the flow''s table people__scd2c_aux has been dropped' END,
   '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again')
+    'starts a flow again; scd2c migrate follows a change of state_schema')
 FROM `columns_found`
 WHERE (`target` > 0 AND (`target_mark` = 0 OR `flow` = 0)) OR (`ledger` > 0 AND (`target` = 0 OR `aux` = 0));
 SELECT `message` FROM `__scd2c_refusal`;
@@ -55,14 +55,14 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT, `finge
   COLLATE=utf8mb4_0900_bin;
 -- prepare 3/20: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
-WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
+WITH `known` AS (SELECT COUNT(*) AS `stored` FROM `people__scd2c_flow`)
 SELECT 3, '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true,'
     '"ignore_null":true},{"name":"lsn","type":"bigint"},{"name":"at",'
     '"type":"timestamp"}],"keys":["id"],"sequence_by":[{"text":"\\"lsn\\""}],'
     '"valid_time":"at","output":{"start":"__START_AT","end":"__END_AT"}}'
-FROM `known` WHERE `meanings` = 0;
+FROM `known` WHERE `stored` = 0;
 -- prepare 4/20: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '

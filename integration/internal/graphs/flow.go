@@ -20,6 +20,7 @@ type flow struct {
 	keys    []column
 	columns []column
 	output
+	home    string // state_schema
 	written string // its spec, as the file has it
 
 	started  bool            // it has a batch
@@ -76,6 +77,7 @@ func (l *lines) add(wanted bool, format string, args ...any) {
 func (f *flow) spec() string {
 	var l lines
 	l.add(true, "target: %s", f.name)
+	l.add(f.home != "", "state_schema: %s", f.home)
 	if f.join != nil {
 		f.writeJoin(&l)
 	} else {

@@ -39,7 +39,7 @@ func newWorld(d dice) *world {
 }
 
 func (w *world) newFlow(prefix string) *flow {
-	f := &flow{name: fmt.Sprint(prefix, len(w.flows)), clock: w.clock, output: w.output()}
+	f := &flow{name: fmt.Sprint(prefix, len(w.flows)), clock: w.clock, output: w.output(), home: w.home()}
 	w.flows = append(w.flows, f)
 	return f
 }
@@ -47,7 +47,7 @@ func (w *world) newFlow(prefix string) *flow {
 // act changes one flow, and then runs some of the joined ones. For the others, batches pile up.
 func (w *world) act() {
 	f, j := pick(w.dice, w.feeds...), pick(w.dice, w.joined...)
-	switch n := w.IntN(28); {
+	switch n := w.IntN(30); {
 	case n < 17:
 		w.feed(f, pick(w.dice, 1, 1, 2, 3, 6))
 	case n < 21:
@@ -60,8 +60,10 @@ func (w *world) act() {
 		w.migrateJoined(j)
 	case n == 26:
 		w.reload(f)
-	default:
+	case n == 27:
 		w.rebuild(j)
+	default:
+		w.move(pick(w.dice, w.flows...))
 	}
 	for _, j := range w.joined {
 		if (j.behind || !j.started) && !w.oneIn(3) {
@@ -224,6 +226,20 @@ func (w *world) migrateJoined(f *flow) {
 			w.migrated(f)
 		}
 	}
+}
+
+func (w *world) home() string { return pick(w.dice, "", "", "state", "other") }
+
+// move changes no row, though migrate also brings a joined flow up to date.
+func (w *world) move(f *flow) {
+	if !f.started {
+		return
+	}
+	f.home = w.home()
+	if f.behind {
+		w.update(f, true)
+	}
+	w.add(Step{Flow: f.name, Command: "migrate", Args: []string{"--yes"}}, f)
 }
 
 // migrated takes the flow that was, and then any others that have changed with it.

@@ -20,6 +20,7 @@ type Flow struct {
 	Dir, SpecPath string
 	t             T
 	kept          *engine.Conn // by KeepOpen
+	schemas       []string     // by Schema
 	threaded      bool         // by UseThreads
 }
 

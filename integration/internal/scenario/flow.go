@@ -39,6 +39,8 @@ const (
 	markers        = "output.deleted"
 	view           = "output.view"
 	changedAt      = "output.changed_at"
+	stateSchema    = "state_schema"
+	otherSchema    = "another state_schema"
 	noUndo         = "keep_undo: 0"
 	aggregates     = "aggregates"
 	emitEvery      = "emit_every"
@@ -99,6 +101,8 @@ func init() { // a plain initializer would refer to itself, through flow.has
 		{filterDerived, 2, func(f flow) bool { return f.has(filter) }, nil},
 		{quarantine, 2, nil, nil},
 		{noUndo, 8, nil, nil},
+		{stateSchema, 3, nil, always},
+		{otherSchema, 2, nil, always},
 		{aggregates, 2, nil, always},
 		{emitEvery, 4, nil, always},
 		{sinks, 2, nil, always},
@@ -254,6 +258,7 @@ func (f flow) spec() string {
 	sequenceType, textType := choose(f.has(dateSequence), "date", "bigint"),
 		choose(f.has(varchars), "varchar(20)", "text")
 	line(true, "target: dim\nkeys: %s", choose(f.has(compositeKey), "[id, region]", "id"))
+	line(f.has(stateSchema), "state_schema: %s", choose(f.has(otherSchema), "other", "state"))
 	line(f.has(scd1), "scd: 1")
 	line(true, "columns:\n  id: %s", choose(f.has(textKey), textType, "int"))
 	line(f.has(compositeKey), "  region: int")

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/command/migration"
@@ -18,58 +19,90 @@ import (
 
 // Migrate brings the stored flow in line with the spec. Renames maps stored names of columns to the spec's.
 func Migrate(ctx context.Context, config session.Config, renames map[string]string, act bool) (Proposal, error) {
-	config.KeepsOldRules = true
+	config.KeepsOldRules, config.FollowsState = true, true
 	return run(ctx, config, session.Read, act, func(c *command) error {
-		if c.State.Migration != nil {
-			if err := c.recover(ctx); err != nil || !act {
+		if c.State.Moving || c.Misplaced() && !c.State.HasBatches() {
+			if err := c.move(ctx); err != nil || !act || !c.State.HasBatches() {
 				return err
 			}
 		}
-		if _, err := c.Live(); err != nil {
+		// The move comes last, so that the preview of the rest names the tables as they are.
+		if err := c.migrate(ctx, renames); err != nil || !c.Misplaced() {
 			return err
 		}
-		if err := c.RequireUpstream(ctx); err != nil {
-			return err
-		}
-		renames := pendingRenames(c.State.Meaning, renames)
-		next, changes, err := c.Resolve(c.State, session.Found{Renames: renames})
-		if err != nil {
-			return err
-		}
-		if err := c.RefuseChanges(changes, flow.Migration); err != nil {
-			return err
-		}
-		if err := c.describeSinks(ctx, next.Sinks); err != nil {
-			return err
-		}
-		l, upgrades := schema.New(next), c.State.Format < schema.FormatVersion
-		dropsInput := slices.ContainsFunc(c.State.Meaning.Reads(), func(target flow.TableName) bool {
-			return !slices.Contains(next.Reads(), target)
-		})
-		if upgrades {
-			c.addf("upgrade the flow from format %d to %d, which earlier releases of scd2c cannot open",
-				c.State.Format, schema.FormatVersion)
-		}
-		if next.JSON() != c.State.Meaning.JSON() || c.State.Outdated() {
-			for _, change := range changes {
-				c.addf("%s", session.Describe(change))
-			}
-			err = c.changeMeaning(ctx, next, renames)
-		} else if upgrades {
-			title, steps := "Upgrade "+next.Target.String(), []ir.Step{c.Meta.Upgrade()}
-			err = c.propose(ctx, ir.Program{Title: title, Target: l.Target, Transaction: steps})
-		}
-		if err == nil && act && next.IsJoined() {
-			err = c.refresh(ctx, l)
-		}
-		if err != nil {
-			return err
-		}
-		if act && dropsInput {
-			c.handOnRemoval(ctx)
-		}
-		return c.deliver(ctx, l)
+		return c.move(ctx)
 	})
+}
+
+// move takes the flow's own tables to where state_schema says.
+func (c *command) move(ctx context.Context) error {
+	m, err := migration.PlanMove(ctx, c.Session)
+	if err != nil {
+		return err
+	}
+	if c.State.Moving {
+		c.addf("finish the move that was interrupted")
+	}
+	for _, t := range m.Tables {
+		c.addf("move %s to %s", t.From, t.To)
+	}
+	c.SQL = strings.TrimPrefix(c.SQL+"\n"+c.Script(m.Program), "\n")
+	if !c.act {
+		return nil
+	}
+	return m.Run(ctx, c.Session)
+}
+
+func (c *command) migrate(ctx context.Context, renames map[string]string) error {
+	if c.State.Migration != nil {
+		if err := c.recover(ctx); err != nil || !c.act {
+			return err
+		}
+	}
+	if _, err := c.Live(); err != nil {
+		return err
+	}
+	if err := c.RequireUpstream(ctx); err != nil {
+		return err
+	}
+	renames = pendingRenames(c.State.Meaning, renames)
+	next, changes, err := c.Resolve(c.State, session.Found{Renames: renames})
+	if err != nil {
+		return err
+	}
+	if err := c.RefuseChanges(changes, flow.Migration); err != nil {
+		return err
+	}
+	if err := c.describeSinks(ctx, next.Sinks); err != nil {
+		return err
+	}
+	l, upgrades := schema.New(next), c.State.Format < schema.FormatVersion
+	dropsInput := slices.ContainsFunc(c.State.Meaning.Reads(), func(target flow.TableName) bool {
+		return !slices.Contains(next.Reads(), target)
+	})
+	if upgrades {
+		c.addf("upgrade the flow from format %d to %d, which earlier releases of scd2c cannot open",
+			c.State.Format, schema.FormatVersion)
+	}
+	if next.JSON() != c.State.Meaning.JSON() || c.State.Outdated() {
+		for _, change := range changes {
+			c.addf("%s", session.Describe(change))
+		}
+		err = c.changeMeaning(ctx, next, renames)
+	} else if upgrades {
+		title, steps := "Upgrade "+next.Target.String(), []ir.Step{c.Meta.Upgrade()}
+		err = c.propose(ctx, ir.Program{Title: title, Target: l.Target, Transaction: steps})
+	}
+	if err == nil && c.act && next.IsJoined() {
+		err = c.refresh(ctx, l)
+	}
+	if err != nil {
+		return err
+	}
+	if c.act && dropsInput {
+		c.handOnRemoval(ctx)
+	}
+	return c.deliver(ctx, l)
 }
 
 // recover ends the migration that was interrupted.

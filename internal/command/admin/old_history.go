@@ -10,11 +10,9 @@ import (
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
-	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // The interval columns of dbt, of Databricks, and of most hand-written SQL.
@@ -86,16 +84,15 @@ func readOldTable(ctx context.Context, s *session.Session, a Adoption) (*oldTabl
 
 // storedMeaning is that of the flow whose target a table is, or nil.
 func storedMeaning(ctx context.Context, s *session.Session, table flow.TableName) (*flow.Meaning, error) {
-	meta := schema.NewMetaTables(table)
-	other := store.New(s.Conn, meta)
-	if has, err := other.Has(ctx, meta.Flow); !has || table.Catalog != "" {
-		return nil, err
+	if table.Catalog != "" {
+		return nil, nil
 	}
-	text, _, err := other.Meaning(ctx)
-	if err != nil || text == "" {
-		return nil, err
+	other, err := s.Other(ctx, table)
+	if err == nil && other.State.Moving {
+		err = diag.Schema.Errorf("the tables of the flow %s are being moved to another schema", table).
+			WithHint("if that was interrupted, scd2c migrate --yes on its spec finishes it")
 	}
-	return spec.Restore([]byte(text))
+	return other.State.Meaning, err
 }
 
 // isData is false for the columns that the old tool added.
@@ -157,7 +154,7 @@ func (t *oldTable) resolve(s *session.Session, a Adoption) (*flow.Flow, error) {
 	}
 	t.Forgets = t.own != nil && t.own.Forgets
 	if t.Forgets {
-		next.Forgets = true
+		next.Forgets, t.Home = true, t.own.Home
 		if !session.KnowsForgottenKeys(t.own, &next.Meaning) {
 			return nil, diag.Spec.Errorf("the flow %s has forgotten some keys, and would not know them again by this "+
 				"spec's", t.Table).

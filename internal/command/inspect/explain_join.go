@@ -84,7 +84,7 @@ func describeVersion(
 	}
 	name := in.Target.String() + " " + strconv.FormatInt(engine.Integer(batch), 10)
 	if _, known := sources[name]; !known {
-		entry, err := store.New(s.Conn, schema.NewMetaTables(in.Target)).Batch(ctx, engine.Integer(batch))
+		entry, err := store.New(s.Conn, schema.NewMetaTables(in.Target, in.Flow.Home)).Batch(ctx, engine.Integer(batch))
 		if err != nil {
 			return nil, err
 		} else if entry != nil {

@@ -137,7 +137,7 @@ func findBehind(ctx context.Context, s *session.Session) (w *runner.Waiting, err
 	}
 	behind, err := joiner.Behind(ctx, s, l)
 	for _, p := range behind {
-		oldest, err := store.New(s.Conn, schema.NewMetaTables(p.Target)).Batch(ctx, p.Shown+1)
+		oldest, err := store.New(s.Conn, l.InputMeta(p.Target)).Batch(ctx, p.Shown+1)
 		if err != nil || oldest == nil {
 			return nil, err
 		}

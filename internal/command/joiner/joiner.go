@@ -197,7 +197,7 @@ func (b *batch) settledLook(ctx context.Context) ([]Pending, error) {
 	const patience = 2 * time.Minute
 	for _, in := range b.Inputs {
 		for began := time.Now(); ; {
-			unfinished, err := b.conn.UnfinishedOf(ctx, schema.NewMetaTables(in.Target).WriterLock())
+			unfinished, err := b.conn.UnfinishedOf(ctx, b.Layout.InputMeta(in.Target).WriterLock())
 			if err != nil {
 				return nil, err
 			} else if !unfinished {

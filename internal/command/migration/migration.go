@@ -5,6 +5,8 @@
 //
 // The migration is recorded before its first step. Whoever finds that record
 // later finishes the migration, or calls it off if the spec no longer asks for it.
+//
+// move.go takes its tables to another schema, which changes no meaning.
 package migration
 
 import (

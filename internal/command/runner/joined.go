@@ -91,7 +91,8 @@ func (r *run) inputsChanged(ctx context.Context) bool {
 	for _, in := range r.flow().Join.Inputs {
 		opened[in.Target] = in.Flow
 	}
-	return !maps.EqualFunc(opened, s.State.Upstream, func(a, b *flow.Meaning) bool { return a.JSON() == b.JSON() })
+	isSame := func(a, b *flow.Meaning) bool { return a.JSON() == b.JSON() && a.Home == b.Home }
+	return !maps.EqualFunc(opened, s.State.Upstream, isSame)
 }
 
 // watchReaders has a follower begin or cease to record what its batches touch, and trims that record.

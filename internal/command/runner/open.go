@@ -141,7 +141,7 @@ func (r *run) openDurable(ctx context.Context, l *schema.Layout) error {
 
 func makeTables(ctx context.Context, s *session.Session, l *schema.Layout) (err error) {
 	isNew := !s.State.HasBatches()
-	if isNew && l.Target.Schema != "" {
+	if isNew && l.Meta.Schema() != "" {
 		session.Making.Lock()
 		defer session.Making.Unlock()
 	}

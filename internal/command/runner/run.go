@@ -111,6 +111,11 @@ func Run(ctx context.Context, config session.Config, job Job) error {
 		} else if badSource != nil {
 			return badSource
 		}
+		if m == durable {
+			if err := r.retrying(ctx, func() error { return s.MakeHome(ctx) }); err != nil {
+				return err
+			}
+		}
 		return r.toEnd(ctx)
 	})
 	if !errors.Is(err, context.Canceled) {

@@ -35,6 +35,7 @@ type Flow struct {
 // is stored in users' databases, so a field's name and sense must never change.
 type Meaning struct {
 	Target    TableName    `json:"target"`
+	Home      Home         `json:"-"` // not stored, since it is wherever the stored meaning is found
 	SCD       int          `json:"scd"`
 	Columns   []Column     `json:"columns"` // append only, since hidden columns are named by index
 	Keys      []string     `json:"keys"`    // names are spelled as in Columns, here and below
@@ -107,6 +108,19 @@ type TableName struct {
 	Catalog string `json:"-"`
 	Schema  string `json:"schema,omitempty"`
 	Name    string `json:"name"`
+}
+
+// Home is where a flow keeps the tables that users do not read. The zero Home is beside the target.
+type Home struct {
+	Schema string // state_schema
+	Of     string // the target's schema, as the tables' names have it
+}
+
+// IsDefault reports whether the names leave the target's schema out, which those of only one schema can.
+func (h Home) IsDefault() bool { return h.Schema != "" && h.Of == "" }
+
+func (h Home) String() string {
+	return pick(h.Schema == "", "beside the target", "in the schema "+h.Schema)
 }
 
 // ParseTableName splits a name at its first two dots.

@@ -51,6 +51,16 @@ func (m *Meaning) Reads() (targets []TableName) {
 	return targets
 }
 
+// HomeOf is that of an input, or the zero Home if that is not known.
+func (m *Meaning) HomeOf(input TableName) Home {
+	for i := 0; m.IsJoined() && i < len(m.Join.Inputs); i++ {
+		if in := m.Join.Inputs[i]; in.Target == input && in.Flow != nil {
+			return in.Flow.Home
+		}
+	}
+	return Home{}
+}
+
 // IsBound reports whether the expressions are typed.
 func (j *Join) IsBound() bool { return j.Inputs[0].Flow != nil }
 

@@ -87,3 +87,11 @@ func RefuseOne(row Relation, hint string, message Expr) MustBeEmpty {
 func ColumnsOf(outputs []Output) Tuple {
 	return mapped(outputs, func(o Output) Expr { return Col(o.Name, o.Expr.Type) })
 }
+
+// InsertFirst adds a row to a table unless it has one.
+func InsertFirst(t *Table, row ...[]Output) Insert {
+	// MySQL 9.6 ignores a HAVING COUNT(*) = 0 on the table that an INSERT writes, so the count has a query of its own.
+	stored := Col("stored", BigInt)
+	known := With("known", GroupBy(t.Rows(), nil, Set(stored, Count())))
+	return InsertInto(t, Where(known, stored.Eq(Int(0))), row...)
+}

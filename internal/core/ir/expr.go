@@ -86,6 +86,7 @@ const (
 	OpNow       Op = "now"       // the time in UTC
 	OpUnique    Op = "unique"    // text that no other call gives
 	OpTableName Op = "tablename" // a table's name in the form in which the engine tells tables apart
+	OpSchema    Op = "schema"    // the name of the default schema
 	OpLists     Op = "lists"     // whether a catalog row has this schema (NULL: the default), and one of any names
 	OpRawText   Op = "rawtext"   // a user's column, whatever its type, as text
 	OpFits      Op = "fits"      // whether that text is exactly a value of the second argument's type

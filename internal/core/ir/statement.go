@@ -34,6 +34,10 @@ type CreateAs struct {
 // Drop removes a table if it exists.
 type Drop struct{ Table *Table }
 
+// Move gives a table another schema and name. It is whole or not at all, if it is in a transaction where there are any.
+// The two have no columns if those are not known.
+type Move struct{ From, To *Table }
+
 // AddIndex gives a table an index unless it has it, and DropIndex removes one if it has.
 // Neither does anything on an engine without indexes.
 type (
@@ -169,6 +173,7 @@ type Query struct{ Rows Relation }
 func (CreateSchema) Access() (Relation, *Table)  { return nil, nil }
 func (Create) Access() (Relation, *Table)        { return nil, nil }
 func (Drop) Access() (Relation, *Table)          { return nil, nil }
+func (Move) Access() (Relation, *Table)          { return nil, nil }
 func (AddIndex) Access() (Relation, *Table)      { return nil, nil }
 func (DropIndex) Access() (Relation, *Table)     { return nil, nil }
 func (Alter) Access() (Relation, *Table)         { return nil, nil }
@@ -229,7 +234,7 @@ func (s Step) Name() string {
 type Program struct {
 	Title  string
 	Target *Table   // whose lock is held throughout
-	Home   *Table   // by which an engine with a search path finds the flow's schema
+	Home   []*Table // by which an engine with a search path finds the flow's schema
 	Notes  []string // how to use the script
 	// Before runs outside any transaction, since MySQL's DDL would commit it.
 	Before []Step

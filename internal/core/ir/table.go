@@ -32,6 +32,9 @@ type Table struct {
 	Foreign bool // not ours: only read, and its columns' types are not known for sure
 	// Reopenable lifts the rule that a statement uses a work table only once.
 	Reopenable bool
+	// Stem, if set, takes the place of a target or a lock in the schema and the names of the tables that stand in for
+	// locks and work tables, on an engine that lacks those.
+	Stem *Table
 }
 
 // Index is an index on one column.
@@ -155,10 +158,15 @@ func (t *Table) IsListedRow() Expr {
 // InSchema holds for the rows of information_schema that are about any table in the schema of t.
 func (t *Table) InSchema() Expr { return Test(OpLists, StrOrNull(t.Schema)) }
 
+// DefaultSchema is that of the tables which name none, or NULL.
+var DefaultSchema = Call(OpSchema, Text)
+
 // The standard catalogs of tables and of columns.
 var (
 	CatalogTable  = Col("table_name", Text)
-	CatalogTables = &Table{Schema: "information_schema", Name: "tables", Foreign: true, Columns: Optional(CatalogTable)}
+	CatalogSchema = Col("table_schema", Text)
+	CatalogTables = &Table{Schema: "information_schema", Name: "tables", Foreign: true,
+		Columns: Optional(CatalogSchema, CatalogTable)}
 	CatalogColumn = Call(OpRawText, Text, Col("column_name", Text))
 	Catalog       = &Table{Schema: "information_schema", Name: "columns", Foreign: true,
 		Columns: Optional(Col("table_name", Text), Col("column_name", Text))}

@@ -255,6 +255,9 @@ func (f *file) Explain(err error) error {
 	switch {
 	case !isEngines:
 		return err
+	case strings.Contains(failure.Msg, "Ambiguous reference to catalog or schema"):
+		return diag.Spec.Errorf("%w", err).
+			WithHint("DuckDB cannot tell a schema from a file of the same name; give one of them another")
 	case slices.Contains(dataErrors, failure.Type):
 		_, message, _ := strings.Cut(failure.Msg, ": ") // after the name of the type
 		return engine.Quoting(diag.Data, err, message)

@@ -54,7 +54,7 @@ func (m *mirror) open(create bool) (*engine.DB, error) {
 		}
 	}
 	return m.opener(address, engine.Options{Wait: 2 * time.Second, InMemoryIfMissing: !create,
-		Home: m.tables.Receipts})
+		Home: []*ir.Table{m.tables.Receipts}})
 }
 
 // with runs f on a connection of its own. Name is the database's, for messages.

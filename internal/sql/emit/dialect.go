@@ -15,8 +15,8 @@ type Dialect interface {
 	// Client is the command that runs a script and stops at its first error.
 	Client() string
 	// Session is the settings on which the statements rely. On an engine that looks for a name
-	// in several schemas, the one that has the table home becomes the only one. Home may be nil.
-	Session(home *ir.Table) []string
+	// in several schemas, that of the first of homes that it finds, with its columns, becomes the only one.
+	Session(homes []*ir.Table) []string
 	// Lock is a condition that takes the flow's lock, waiting up to some seconds, and tells whether it did;
 	// and the statement that gives it back. Both are empty on an engine that has no such statements.
 	Lock(target *ir.Table, seconds int) (take, release string)
@@ -53,6 +53,7 @@ type Dialect interface {
 	// Create wraps a table's definitions in the statements that make it.
 	Create(table *ir.Table, name string, definitions []string) []string
 	Drop(table *ir.Table, name string) string
+	Move(s ir.Move, from, to string) []string
 	AddIndex(ir.AddIndex) []string
 	DropIndex(ir.DropIndex) []string
 	// Retype follows ALTER TABLE to change a column's type. If it is empty, the table is written anew.
@@ -84,7 +85,7 @@ type Dialect interface {
 // Standard has the answers that most engines share. Its methods are described at Dialect.
 type Standard struct{}
 
-func (Standard) Session(*ir.Table) []string                     { return nil }
+func (Standard) Session([]*ir.Table) []string                   { return nil }
 func (Standard) Lock(*ir.Table, int) (take, release string)     { return "", "" }
 func (Standard) ContinuesLiterals() bool                        { return true }
 func (Standard) GroupKeys(column string, _ value.Type) []string { return []string{column} }
@@ -108,6 +109,10 @@ func (Standard) Quote(name string) string { return `"` + strings.ReplaceAll(name
 
 func (Standard) Create(_ *ir.Table, name string, definitions []string) []string {
 	return []string{"CREATE TABLE IF NOT EXISTS " + name + " " + Block(List(definitions))}
+}
+
+func (Standard) Move(_ ir.Move, from, to string) []string {
+	return []string{"ALTER TABLE " + from + " RENAME TO " + to}
 }
 
 func (Standard) Update(table, given, _ string, set []string, where string) string {

@@ -89,6 +89,7 @@ var standard = Templates{
 		ir.OpDivisor:       "NULLIF($1, 0)",
 		ir.OpCountDistinct: "COUNT(DISTINCT $1)",
 		ir.OpTableName:     "LOWER($1)",
+		ir.OpSchema:        "current_schema()",
 		ir.OpLowerName:     "LOWER($1)",
 		ir.OpList:          "CONCAT_WS($*)",
 		ir.OpAsFloat:       "CAST(CAST($1 AS REAL) AS $T)",

@@ -44,6 +44,8 @@ func (p printer) statement(s ir.Statement) []string {
 			return []string{"DROP VIEW IF EXISTS " + p.table(s.Table)}
 		}
 		return []string{d.Drop(s.Table, p.table(s.Table))}
+	case ir.Move:
+		return d.Move(s, p.table(s.From), p.table(s.To))
 	case ir.AddIndex:
 		return d.AddIndex(s)
 	case ir.DropIndex:

@@ -100,6 +100,7 @@ type OldHistory struct {
 	Table      flow.TableName
 	Start, End string
 	ID         string      // a column of surrogate keys to keep, if there is one
+	Home       flow.Home   // of the flow whose target it is, if it is one
 	Forgets    bool        // it is the target of a flow that has forgotten keys
 	Deleted    string      // a column that marks rows which stand for a gap, if there is one
 	OpenEnd    value.Value // an end from which on a row counts as current, if not only NULL does

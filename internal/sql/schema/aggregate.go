@@ -74,14 +74,14 @@ func (l *Layout) newAggregate(spec flow.Aggregate) *Aggregate {
 	a.Table = l.table(spec.Name, "an aggregate of the current rows", key,
 		shown, ir.Required(GroupDigest, GroupRows), ir.Optional(totals...))
 	if slices.ContainsFunc(spec.Measures, func(m flow.Measure) bool { return m.Function == flow.CountDistinct }) {
-		a.Distinct = l.table(companion(spec.Name, "distinct"), "how many rows hold each distinct value in each group",
+		a.Distinct = l.companion(spec.Name, "distinct", "how many rows hold each distinct value in each group",
 			[]string{DistinctDigest.Name}, ir.Required(DistinctDigest, DistinctRows))
 	}
 	if spec.Logged {
-		a.Pending = l.table(companion(spec.Name, "pending"),
+		a.Pending = l.companion(spec.Name, "pending",
 			"the value last emitted for each group that has changed since",
 			key, ir.Required(GroupDigest, GroupExisted), shown)
-		a.Changes = l.table(companion(spec.Name, "changes"), "the emitted values, until every sink has them",
+		a.Changes = l.companion(spec.Name, "changes", "the emitted values, until every sink has them",
 			ir.Tuple{Batch, GroupDigest, Entering}.Names(), ir.Required(Batch, GroupDigest, Entering), shown)
 	}
 	return a

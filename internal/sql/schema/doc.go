@@ -7,7 +7,7 @@
 //
 // In layout.go are the tables of events, and in columns.go their columns; aggregate.go, undo.go and output.go,
 // with the mirrors, and join.go have the tables of those features, and meta.go the bookkeeping. What each can hold
-// of a key is in contents.go, and migration.go compares two layouts.
+// of a key is in contents.go, and migration.go compares two layouts. home.go gives each its schema and its name.
 //
 // The package imports no driver and no dialect.
 package schema

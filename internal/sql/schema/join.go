@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -42,8 +43,11 @@ func (l *Layout) layOutJoins() {
 }
 
 // Touched has only the name of that table.
-func (m MetaTables) Touched() *ir.Table {
-	return &ir.Table{Schema: m.target.Schema, Name: companion(m.target.Name, "touched")}
+func (m MetaTables) Touched() *ir.Table { return m.beside("touched", "", nil) }
+
+// InputMeta is the bookkeeping of a flow that this one reads.
+func (l *Layout) InputMeta(input flow.TableName) MetaTables {
+	return NewMetaTables(input, l.Flow.HomeOf(input))
 }
 
 // Records reports whether batches write to Touched.

@@ -40,6 +40,7 @@ type Layout struct {
 	// MaxIndexedChars is the length of a text key or sequence on an engine whose index entries are bounded.
 	MaxIndexedChars int
 
+	place
 	workPrefix string
 }
 
@@ -50,7 +51,8 @@ func New(f *flow.Flow) *Layout { return newLayout(f, false, nil) }
 func NewScratch(f *flow.Flow) *Layout { return newLayout(f, true, nil) }
 
 func newLayout(f *flow.Flow, scratch bool, stopInheriting []string) *Layout {
-	l := &Layout{Flow: f, Scratch: scratch, Meta: newMetaTables(f.Target, scratch),
+	at := place{f.Target, f.Home, scratch}
+	l := &Layout{Flow: f, Scratch: scratch, Meta: newMetaTables(at), place: at,
 		MaxIndexedChars: maxIndexedChars(f), workPrefix: workPrefix(f)}
 	l.nameFields(stopInheriting)
 	l.nameStoredColumns()
@@ -65,24 +67,6 @@ func newLayout(f *flow.Flow, scratch bool, stopInheriting []string) *Layout {
 	return l
 }
 
-func (l *Layout) table(name, purpose string, key []string, columns ...[]ir.Column) *ir.Table {
-	t := &ir.Table{Name: name, Purpose: purpose, Key: key, Columns: slices.Concat(columns...)}
-	return qualify(t, l.Flow.Target, l.Scratch)
-}
-
-// beside lays out a table that is named after the target.
-func (l *Layout) beside(role, purpose string, key []string, columns ...[]ir.Column) *ir.Table {
-	return l.table(companion(l.Flow.Target.Name, role), purpose, key, columns...)
-}
-
-// named gives only the names of an owner's tables, which the flow may no longer have.
-func (l *Layout) named(owner string, roles ...string) (tables []*ir.Table) {
-	for _, role := range roles {
-		tables = append(tables, l.table(companion(owner, role), "", nil))
-	}
-	return tables
-}
-
 func (l *Layout) layOutEvents() {
 	s, first := l.Stored, l.Indexed(l.HiddenFirst())
 	purpose := "one row for each version"
@@ -91,7 +75,7 @@ func (l *Layout) layOutEvents() {
 	}
 	l.Target = l.table(l.Flow.Target.Name, purpose, ir.Names(l.Keys, s.First), l.VisibleColumns(), first,
 		l.Indexed(s.Seq), ir.Optional(s.Time, s.Clock), ir.Optional(l.Flags...), ir.Required(Batch))
-	l.Target.Cluster, l.Target.Amended = s.End.Name, l.History()
+	l.Target.Cluster, l.Target.Amended, l.Target.Stem = s.End.Name, l.History(), l.Meta.WriterLock().Stem
 	if !l.Flow.IsJoined() {
 		l.Aux = l.beside("aux", "the events that the target does not show: no-op upserts and tombstones",
 			ir.Names(l.Keys, s.Seq), l.Indexed(l.Keys, s.Seq), ir.Required(s.Deleted), l.payload(), ir.Required(Batch))

@@ -13,7 +13,7 @@ const MaxBatchID = 255
 
 // MetaTables are scd2c's own bookkeeping: the stored tables whose layout is the same for every flow.
 type MetaTables struct {
-	target flow.TableName
+	place
 
 	Flow       *ir.Table
 	Ledger     *ir.Table
@@ -111,19 +111,18 @@ func (k Kind) BringsEvents() bool { return k == Events || k == Adopt }
 const AdoptionID = "scd2c adopt 1"
 
 // NewMetaTables lays out the bookkeeping of the flow with the given target.
-func NewMetaTables(target flow.TableName) MetaTables { return newMetaTables(target, false) }
+func NewMetaTables(target flow.TableName, home flow.Home) MetaTables {
+	return newMetaTables(place{target: target, Home: home})
+}
 
-func newMetaTables(target flow.TableName, scratch bool) MetaTables {
+func newMetaTables(at place) MetaTables {
 	table := func(role, purpose string, key ir.Tuple, columns ...[]ir.Column) *ir.Table {
-		return qualify(&ir.Table{
-			Name: companion(target.Name, role), Purpose: purpose, Key: key.Names(),
-			Columns: slices.Concat(ir.Required(key...), slices.Concat(columns...)),
-		}, target, scratch)
+		return at.beside(role, purpose, key.Names(), ir.Required(key...), slices.Concat(columns...))
 	}
 	badRowKey := ir.Tuple{LedgerBatch, QuarantineArrival}
 	badRow := ir.Optional(QuarantinePlace, QuarantineReason, QuarantineRecord, ForgottenKey)
 	m := MetaTables{
-		target: target,
+		place: at,
 		Flow: table("flow", "the flow's meaning, which later runs must share", ir.Tuple{FlowFormat},
 			ir.Required(FlowFingerprint, FlowMeaning), ir.Optional(FlowMigration)),
 		Ledger: table("ledger", "one row for each batch applied", ir.Tuple{LedgerBatch},
@@ -148,31 +147,31 @@ func newMetaTables(target flow.TableName, scratch bool) MetaTables {
 			ir.Required(FailureTime), ir.Optional(LedgerSource, FailureMessage)),
 		Readers: table("readers", "the joined flows that read this one, and how far", ir.Tuple{FlowName},
 			ir.Required(LedgerBatch), ir.Optional(ReaderSpec)),
-		Captures: &ir.Table{
-			Schema: target.Schema, Name: flow.ReservedPrefix + "captures", Key: []string{FlowName.Name},
-			Purpose: "the flows that follow a log, and how far", Columns: ir.Required(FlowName, PositionText),
-		},
+		Captures: Captures(at.Schema()),
 	}
 	m.Ledger.Guarded, m.Ledger.Unique = true, LedgerID.Name
 	return m
 }
 
+// Captures lays out a schema's list of the flows that follow a log.
+func Captures(schema string) *ir.Table {
+	return &ir.Table{
+		Schema: schema, Name: flow.ReservedPrefix + "captures", Key: []string{FlowName.Name},
+		Purpose: "the flows that follow a log, and how far", Columns: ir.Required(FlowName, PositionText),
+	}
+}
+
 // Usual names the tables that a run of nearly any flow looks for.
 func (m MetaTables) Usual() []*ir.Table {
-	l := Layout{Flow: &flow.Flow{Meaning: flow.Meaning{Target: m.target}}, Meta: m}
-	return slices.Concat(l.named(m.target.Name, "aux", "touched"), l.UndoTables(),
-		[]*ir.Table{m.WriterLock(), m.Flow, m.Ledger, m.Sinks, m.Positions, m.Failure, m.Readers})
+	return append(m.named(m.target.Name, "aux", "touched", "undo", "origins"),
+		m.Limits, m.Released, m.WriterLock(), m.Flow, m.Ledger, m.Sinks, m.Positions, m.Failure, m.Readers)
 }
 
 // WriterLock names the lock of the flow's writer.
-func (m MetaTables) WriterLock() *ir.Table {
-	return &ir.Table{Schema: m.target.Schema, Name: m.target.Name}
-}
+func (m MetaTables) WriterLock() *ir.Table { return m.lock("") }
 
 // SinkLock names the lock of a sink that a Go program delivers.
-func (m MetaTables) SinkLock(sink string) *ir.Table {
-	return &ir.Table{Schema: m.target.Schema, Name: m.target.Name + flow.ReservedPrefix + sink}
-}
+func (m MetaTables) SinkLock(sink string) *ir.Table { return m.lock(flow.ReservedPrefix + sink) }
 
 func presentFormat() []ir.Output { return ir.Set(FlowFormat, ir.Int(FormatVersion)) }
 

@@ -28,17 +28,7 @@ func companion(owner, role string) string {
 		return owner + suffix
 	}
 	sum := sha256.Sum256([]byte(strings.ToLower(owner)))
-	start := strings.ToValidUTF8(owner[:limit-len(suffix)-hashDigits-1], "")
-	return fmt.Sprintf("%s_%x%s", start, sum[:hashDigits/2], suffix)
-}
-
-// qualify puts a table in the target's schema, or makes it a scratch table, which only the session sees.
-func qualify(t *ir.Table, target flow.TableName, scratch bool) *ir.Table {
-	t.Schema = target.Schema
-	if scratch {
-		t.Schema, t.Name, t.Work, t.Scratch = "", companion(t.Name, "trial"), true, true
-	}
-	return t
+	return fmt.Sprintf("%s_%x%s", shortened(owner, limit-len(suffix)-hashDigits-1), sum[:hashDigits/2], suffix)
 }
 
 // Marker is the column that proves a table to be scd2c's. Only a table that the user names needs one.

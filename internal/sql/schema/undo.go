@@ -67,7 +67,7 @@ func (l *Layout) layOutUndo() {
 	if !l.Flow.Snapshots() { // an undo of a snapshot reads all keys, as the snapshot did
 		later := Batch.Gt(ir.Int(1)) // the first batch is often most of the table, and then best found by a scan
 		l.Target.Indexes = []ir.Index{{Name: companion(name, "batches"), Column: Batch.Name, Only: later}}
-		l.Aux.Indexes = []ir.Index{{Name: companion(name, "aux_batches"), Column: Batch.Name}}
+		l.Aux.Indexes = []ir.Index{{Name: companion(l.Stem(), "aux_batches"), Column: Batch.Name}}
 	}
 }
 

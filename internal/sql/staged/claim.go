@@ -32,6 +32,7 @@ var (
 // Claims is the table that stands in for a flow's locks.
 // A lock is named as a table: the target, or that with a reserved ending.
 func Claims(lock *ir.Table) *ir.Table {
+	lock = cmp.Or(lock.Stem, lock)
 	owner, _, _ := strings.Cut(lock.Name, reserved)
 	return &ir.Table{
 		Schema: lock.Schema, Name: owner + reserved + "claims", Purpose: "the last commit, and whether it is finished",
@@ -49,19 +50,21 @@ type claim struct {
 	outcomes []listing
 }
 
-// listing is an outcome as its claim names it. Both tables are in the schema of the claims.
+// listing is an outcome as its claim names it. The outcome is in the schema of the claims.
 type listing struct {
 	Table    string   `json:"table"`
 	Outcome  string   `json:"outcome"`
 	Key      []string `json:"key"`
 	Columns  []string `json:"columns"`
 	Replaces bool     `json:"replaces,omitempty"`
+	Shown    bool     `json:"shown,omitempty"` // the table is in the target's schema, and that is another
 }
 
 // claims is what a session knows of its lock.
 type claims struct {
 	table *ir.Table
 	lock  string
+	shown string // the target's schema
 
 	looked    bool
 	base      claim    // the last commit that the session's reads can have seen whole
@@ -78,7 +81,8 @@ var ErrOvertaken error = diag.Lock.Errorf(overtaken).WithRetry()
 
 // Beside says whose work tables the session makes.
 func (s *Session) Beside(lock *ir.Table) {
-	s.claims = claims{table: Claims(lock), lock: strings.ToLower(lock.Name), own: strings.ToLower(rand.Text()[:8])}
+	s.claims = claims{table: Claims(lock), lock: strings.ToLower(cmp.Or(lock.Stem, lock).Name), shown: lock.Schema,
+		own: strings.ToLower(rand.Text()[:8])}
 }
 
 // workPrefix has the number of the last commit. After the next, no other session can still need such a table.

@@ -28,7 +28,8 @@ func (c *call) commit() {
 			c.settle(o)
 			if t := o.table; o.stored != nil {
 				tables = append(tables, o.stored)
-				listed = append(listed, listing{t.Name, o.stored.Name, t.Key, t.All().Names(), o.replaces})
+				listed = append(listed,
+					listing{t.Name, o.stored.Name, t.Key, t.All().Names(), o.replaces, t.Schema != c.table.Schema})
 			}
 		}
 	}
@@ -109,11 +110,14 @@ func (c *call) apply(listed []listing, token ir.Expr) {
 	open := ir.With("open_claim", ir.SelectFrom(ir.Where(c.table.Rows(), isOpen), ir.Set(matched, ir.True)))
 	for _, l := range listed {
 		table := &ir.Table{Schema: c.table.Schema, Name: l.Table, Key: l.Key}
+		if l.Shown {
+			table.Schema = c.shown
+		}
 		for _, name := range l.Columns {
 			table.Columns = append(table.Columns, ir.Column{Column: value.Column{Name: name}})
 		}
 		outcome := layout(table)
-		outcome.Schema, outcome.Name, outcome.Work = table.Schema, l.Outcome, true
+		outcome.Schema, outcome.Name, outcome.Work = c.table.Schema, l.Outcome, true
 		whileOpen := ir.Join{Left: outcome.As("o"), Right: open}
 		merge := ir.Merge{Into: table, Rows: ir.SelectFrom(whileOpen, outcome.All().In("o").Outputs())}
 		if l.Replaces {

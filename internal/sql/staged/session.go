@@ -77,7 +77,7 @@ func (c *call) exec(step ir.Step) {
 		} else {
 			c.reshape(step)
 		}
-	case ir.Alter:
+	case ir.Alter, ir.Move:
 		c.reshape(step)
 	default:
 		c.send(step)

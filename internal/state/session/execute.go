@@ -22,7 +22,7 @@ func (s *Session) Queries(steps ...ir.Step) string { return emit.Queries(s.Conn.
 // Prepare runs steps outside a transaction. It makes no table or schema that exists, and drops none that does not,
 // since the account may lack the right to.
 func (s *Session) Prepare(ctx context.Context, steps []ir.Step) error {
-	tables := []*ir.Table{s.Meta.Flow}
+	tables := []*ir.Table{s.Meta.Flow, s.Meta.WriterLock()} // which show that their schemas exist
 	for _, step := range steps {
 		if create, ok := step.Statement.(ir.Create); ok && !create.Table.Work {
 			tables = append(tables, create.Table)
@@ -30,7 +30,7 @@ func (s *Session) Prepare(ctx context.Context, steps []ir.Step) error {
 			tables = append(tables, drop.Table)
 		}
 	}
-	if len(tables) == 1 {
+	if len(tables) == 2 && !slices.ContainsFunc(steps, makesSchema) {
 		return s.Conn.Run(ctx, steps, nil)
 	}
 	catalog, err := s.Conn.Recall(ctx, tables...)
@@ -44,10 +44,16 @@ func (s *Session) Prepare(ctx context.Context, steps []ir.Step) error {
 		case ir.Drop:
 			return !catalog.Has(statement.Table)
 		case ir.CreateSchema:
-			return catalog.Has(s.Meta.Flow)
+			isInIt := func(t *ir.Table) bool { return t.Schema == statement.Name && catalog.Has(t) }
+			return slices.ContainsFunc(tables, isInIt)
 		}
 		return false
 	}), nil)
+}
+
+func makesSchema(step ir.Step) bool {
+	_, is := step.Statement.(ir.CreateSchema)
+	return is
 }
 
 // Making keeps the flows of one process from making the same schema, table or index at once, which fails one of them.

@@ -19,8 +19,9 @@ import (
 
 // Other reads the state of another flow, on the same connection and without its lock.
 func (s *Session) Other(ctx context.Context, target flow.TableName) (*Session, error) {
-	other := &Session{Config: s.Config, Meta: schema.NewMetaTables(target), DB: s.DB, Conn: s.Conn}
-	other.Spec = spec.Bare(target)
+	own := s.Spec.Partial()
+	other := &Session{Config: s.Config, DB: s.DB, Conn: s.Conn, wanted: own.HomeOf(target), isGuest: true}
+	other.Spec, other.FollowsState = spec.Bare(target), true
 	return other, other.loadOwn(ctx)
 }
 
@@ -110,7 +111,7 @@ func (s *Session) Subscribe(ctx context.Context, l *schema.Layout) error {
 	path, err := filepath.Abs(s.Spec.Settings.SpecPath)
 	for _, target := range l.Flow.Reads() {
 		if err == nil && s.Spec.IsJoined() {
-			err = store.New(s.Conn, schema.NewMetaTables(target)).SetReaderSpec(ctx, l.Flow.Target, path)
+			err = store.New(s.Conn, l.InputMeta(target)).SetReaderSpec(ctx, l.Flow.Target, path)
 		}
 	}
 	return err

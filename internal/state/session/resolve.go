@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -65,7 +66,7 @@ func (c Config) Resolve(state State, found Found) (*flow.Flow, []flow.Change, er
 		}
 	}
 	if err == nil {
-		next.HasReaders = len(state.Readers) > 0
+		next.HasReaders, next.Home = len(state.Readers) > 0, *cmp.Or(state.Home, &next.Home)
 	}
 	if err == nil && state.KeepsForgotten() {
 		next.Forgets, err = true, c.checkForgottenKeys(stored, &next.Meaning)

@@ -4,9 +4,9 @@
 // Whatever is committed is whole batches, each with its ledger row. After any
 // failure, even one of COMMIT itself, the ledger says what happened.
 //
-// session.go connects, state.go reads what is stored, resolve.go compares the spec with that, and upgrade.go readies
-// an earlier format. execute.go runs steps. tables.go and view.go find and clear the flow's own tables and views,
-// source.go reaches a source table, and joins.go the flows that this one reads, or that read it.
+// session.go connects, home.go finds the state, state.go reads it, resolve.go compares the spec with that, and
+// upgrade.go readies an earlier format. execute.go runs steps. tables.go and view.go find and clear the flow's own
+// tables and views, source.go reaches a source table, and joins.go the flows that this one reads, or that read it.
 package session
 
 import (
@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -28,6 +29,8 @@ type Config struct {
 	Options engine.Options
 	// KeepsOldRules lets a command write to a flow whose history today's rules would change.
 	KeepsOldRules bool
+	// FollowsState lets a command use the flow's tables wherever they are, whatever state_schema says.
+	FollowsState bool
 }
 
 // NewConfig does not connect. A URL without a password takes that of the environment.
@@ -63,7 +66,10 @@ type Session struct {
 	Conn   *engine.Conn // nil while it is disconnected
 	State  State
 
-	source *engine.DB // see sourceDB
+	source        *engine.DB // see sourceDB
+	wanted        flow.Home  // by the spec; Meta has the one in use
+	defaultSchema string     // see TargetSchema
+	isGuest       bool       // Conn belongs to another flow's session
 }
 
 // With runs f in a session whose state is loaded.
@@ -71,8 +77,9 @@ func (c Config) With(ctx context.Context, a Access, f func(*Session) error) (err
 	options := c.Options
 	options.ReadOnly = a == Read
 	options.InMemoryIfMissing = options.InMemoryIfMissing || a == DryRun || a == WriteWithoutLock
-	s := &Session{Config: c, Access: a, Meta: schema.NewMetaTables(c.Spec.Target)}
-	options.Home, options.Conceal = s.Meta.Flow, len(c.Spec.Secrets()) > 0
+	s := &Session{Config: c, Access: a, wanted: c.Spec.Partial().Home}
+	s.Meta = s.metaAt(flow.Home{})
+	options.Home, options.Conceal = s.metaAt(s.wanted).Landmarks(), len(c.Spec.Secrets()) > 0
 	s.DB, err = c.Open(c.Address, options)
 	if err != nil {
 		return err
@@ -85,9 +92,11 @@ func (c Config) With(ctx context.Context, a Access, f func(*Session) error) (err
 	return f(s)
 }
 
+func (s *Session) locks() bool { return s.Access == DryRun || s.Access == Write }
+
 // Connect takes the lock that the session's access needs, and loads the state.
 func (s *Session) Connect(ctx context.Context) (err error) {
-	locks := s.Access == DryRun || s.Access == Write
+	locks := s.locks()
 	if locks {
 		s.Conn, err = s.DB.ConnectAsWriter(ctx, s.Meta.WriterLock(), "the flow "+s.Spec.Target.String())
 	} else {

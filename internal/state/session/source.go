@@ -45,7 +45,7 @@ func (s *Session) sourceDB() (_ *engine.DB, err error) {
 			return nil, err
 		}
 		options := s.Options
-		options.Home = schema.Foreign(source.Table)
+		options.Home = []*ir.Table{schema.Foreign(source.Table)}
 		s.source, err = OpenSource(s.Open, address, options)
 	}
 	return s.source, err

@@ -20,7 +20,9 @@ type State struct {
 	Meaning   *flow.Meaning // nil if there is none
 	Migration *Migration    // one that was begun and not finished
 	LastBatch int64
-	Format    int64 // as it was when the state was loaded
+	Format    int64      // as it was when the state was loaded
+	Home      *flow.Home // nil if no database was asked
+	Moving    bool       // its tables are on their way to another home, which counts as a Migration
 
 	Readers  []store.Reader // the joined flows that read it
 	Upstream flow.Upstream  // the flows that it reads
@@ -56,6 +58,9 @@ func (s *Session) Load(ctx context.Context) error {
 	if err := s.loadOwn(ctx); err != nil {
 		return err
 	}
+	if err := s.refuseMisplaced(); err != nil {
+		return err
+	}
 	err := s.loadUpstream(ctx)
 	if m := s.State.Meaning; m != nil {
 		m.Join = s.WithSettings(*m).Join
@@ -63,20 +68,41 @@ func (s *Session) Load(ctx context.Context) error {
 	return err
 }
 
-func (s *Session) loadOwn(ctx context.Context) error {
-	s.State = State{}
-	look, tables := s.Conn.Catalog, []*ir.Table{s.Meta.Flow, s.Meta.Ledger, s.Meta.Readers}
-	if s.Access == Write && s.Conn.Capabilities().Locks {
+// useHome also takes along what stands in for the lock, on an engine without any.
+func (s *Session) useHome(ctx context.Context, home flow.Home) error {
+	was := s.Meta.Home
+	s.Meta, s.State = s.metaAt(home), State{Home: &home}
+	switch {
+	case home == was || s.isGuest:
+	case s.locks():
+		return s.Conn.CatchUp(ctx, s.Meta.WriterLock())
+	default:
+		s.Conn.WorkBeside(s.Meta.WriterLock())
+	}
+	return nil
+}
+
+func (s *Session) loadFrom(ctx context.Context, home flow.Home, isMoving bool) error {
+	if err := s.useHome(ctx, home); err != nil {
+		return err
+	}
+	meta := s.Meta
+	if isMoving {
+		meta.Flow, s.State.Moving, s.State.Migration = meta.Moving(), true, &Migration{}
+	}
+	books := store.New(s.Conn, meta)
+	look, tables := s.Conn.Catalog, []*ir.Table{meta.Flow, meta.Ledger, meta.Readers}
+	if s.Access == Write && s.Conn.Capabilities().Locks && !isMoving {
 		look, tables = s.Conn.Survey, s.Meta.Usual()
 	}
 	catalog, err := look(ctx, tables...)
 	if catalog.Has(s.Meta.Readers) {
 		s.State.Readers, err = s.Store().Readers(ctx)
 	}
-	if err != nil || !catalog.Has(s.Meta.Flow) {
+	if err != nil || !catalog.Has(meta.Flow) {
 		return err
 	}
-	format, err := s.Store().Format(ctx)
+	format, err := books.Format(ctx)
 	if err != nil || format == 0 {
 		return err
 	}
@@ -86,7 +112,7 @@ func (s *Session) loadOwn(ctx context.Context) error {
 			WithHint("upgrade scd2c")
 	}
 	s.State.Format = format
-	meaning, migration, err := s.Store().Meaning(ctx)
+	meaning, migration, err := books.Meaning(ctx)
 	if err != nil {
 		return err
 	}
@@ -98,6 +124,7 @@ func (s *Session) loadOwn(ctx context.Context) error {
 		return diag.Schema.Errorf("cannot read the meaning stored in %s: %s", s.Meta.Flow, err.Error()).
 			WithHint("it was edited, or written by a later scd2c")
 	}
+	s.State.Meaning.Home = home
 	if catalog.Has(s.Meta.Ledger) {
 		s.State.LastBatch, err = s.Store().LastBatch(ctx)
 	}
@@ -113,6 +140,7 @@ func (s *Session) WithSettings(m flow.Meaning) *flow.Flow {
 		bound, _ := bind(&m, s.State.Upstream) // LiveJoin tells why not
 		m.Join = cmp.Or(bound, m.Join)
 	}
+	m.Home = s.Meta.Home
 	f := &flow.Flow{Meaning: m, Settings: s.Spec.Settings}
 	f.HasReaders = len(s.State.Readers) > 0
 	if m.IsJoined() {

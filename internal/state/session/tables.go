@@ -79,7 +79,7 @@ func (s *Session) ClearLeftovers(ctx context.Context, next *flow.Meaning) error 
 	}
 	tables, spared := s.SpareForgotten(tables)
 	if !spared {
-		s.State = State{Readers: s.State.Readers, Upstream: s.State.Upstream}
+		s.State = State{Home: s.State.Home, Readers: s.State.Readers, Upstream: s.State.Upstream}
 	}
 	return s.Conn.Run(ctx, compiler.For(leftover).Reset(tables, spared).Before, nil)
 }

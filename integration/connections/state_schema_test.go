@@ -1,0 +1,65 @@
+package connections
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/scd2c/scd2c/integration/internal/people"
+	"github.com/scd2c/scd2c/integration/internal/rig"
+)
+
+func TestLeastPrivilegesInAStateSchema(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := people.New(t, on, people.Feed)
+		state, accounts := p.Schema("state"), 0
+		as := func(privileges, inState, command string, args ...string) rig.Result {
+			accounts++
+			u := account(p, fmt.Sprint("u", accounts), privileges, "")
+			p.Exec(t, fmt.Sprintf("GRANT %s ON %s.* TO '%s'@'%%'", inState, state, u.User.Username()))
+			return p.Try(command, append(args, "--db", withPassword(u, accountPassword))...)
+		}
+		p.Do("run", p.Batch())
+		p.SetSpec(people.Feed + "state_schema: " + state)
+		rig.Exits(t, as(toLook, toLook, "migrate"), 0)
+		rig.Exits(t, as(toCreate, toCreate, "migrate", "--yes"), 1, "the tables are where they were")
+		rig.Exits(t, as(toChange, toChange, "migrate", "--yes"), 0)
+		rig.Exits(t, as(toRun, "SELECT, INSERT, UPDATE, DELETE", "run", p.Batch()), 0)
+		rig.Exits(t, as(toLook, toLook, "status", "--check"), 0)
+
+		// An account that cannot see the state schema does not take the flow for a new one.
+		p.SetSpec(people.Feed)
+		rig.Exits(t, as(toChange, "USAGE", "run", p.Write("new.csv", people.Header+"1,1,a,b,1,U\n")), 1,
+			"is not this flow's", "state_schema")
+	}, rig.MySQL, rig.MariaDB)
+}
+
+func TestLeastPrivilegesInAStateSchemaOnPostgres(t *testing.T) {
+	const connect = "GRANT CONNECT, TEMPORARY ON DATABASE DB TO ROLE; GRANT USAGE ON SCHEMA public, state TO ROLE"
+	onPostgres(t, func(t *testing.T, p *people.Flow) {
+		p.Exec(t, "CREATE SCHEMA state")
+		as := func(name string, grants ...string) func(command string, args ...string) rig.Result {
+			address := withPassword(role(p, name, grants...), accountPassword)
+			return func(command string, args ...string) rig.Result {
+				return p.Try(command, append(args, "--db", address)...)
+			}
+		}
+		owner := as("owner", connect, "GRANT CREATE ON SCHEMA public TO ROLE")
+		spec := strings.Replace(people.Feed, "target: people", "target: public.people", 1)
+		p.SetSpec(spec)
+		rig.Exits(t, owner("run", p.Batch()), 0)
+		p.SetSpec(spec + "state_schema: state")
+		rig.Exits(t, owner("migrate", "--yes"), 1, "permission denied", "the tables are where they were")
+		p.SetSpec(spec)
+		rig.Exits(t, owner("run", p.Batch()), 0)
+
+		p.SetSpec(spec + "state_schema: state")
+		p.Exec(t, "GRANT CREATE ON SCHEMA state TO owner_"+p.URL(t).Path[1:])
+		rig.Exits(t, owner("migrate", "--yes"), 0)
+		daily := as("daily", connect,
+			"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public, state TO ROLE")
+		rig.Exits(t, daily("run", p.Batch()), 0)
+		rig.EqualLines(t, "the target", p.Shown(), p.WantedRows())
+	})
+}

@@ -1,0 +1,173 @@
+package session
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/sql/schema"
+)
+
+// loadOwn reads the flow's state from wherever it is. A flow is new only if no schema has a table of its.
+func (s *Session) loadOwn(ctx context.Context) (err error) {
+	home := s.Meta.Home
+	if !s.State.HasBatches() {
+		home, err = s.NewHome(ctx)
+	}
+	if err == nil {
+		err = s.loadFrom(ctx, home, false)
+	}
+	if err != nil || s.State.HasBatches() {
+		return err
+	}
+	anchors := func(home flow.Home) []*ir.Table { return s.metaAt(home).Anchors() }
+	homes, catalog, err := s.Homes(ctx, anchors)
+	if err != nil {
+		return err
+	}
+	hasMeaning := func(home flow.Home) bool {
+		m := s.metaAt(home)
+		return catalog.Has(m.Flow) || catalog.Has(m.Moving())
+	}
+	if i := slices.IndexFunc(homes, hasMeaning); i >= 0 {
+		if j := slices.IndexFunc(homes[i+1:], hasMeaning); j >= 0 {
+			return diag.Schema.Errorf("the flow %s has tables both %s and %s",
+				s.Spec.Target, homes[i], homes[i+1+j]).WithHint("drop those that are not in use")
+		}
+		homes = homes[i : i+1]
+	}
+	for _, found := range homes {
+		if found != home || hasMeaning(found) && s.State.Meaning == nil {
+			return s.loadFrom(ctx, found, catalog.Has(s.metaAt(found).Moving()))
+		}
+	}
+	return nil
+}
+
+func (s *Session) metaAt(home flow.Home) schema.MetaTables {
+	return schema.NewMetaTables(s.Spec.Target, home)
+}
+
+// TargetSchema is the target's schema, also if the spec leaves it out. It is empty if the database has no default.
+func (s *Session) TargetSchema(ctx context.Context) (_ string, err error) {
+	if s.Spec.Target.Schema != "" {
+		return s.Spec.Target.Schema, nil
+	} else if s.defaultSchema == "" {
+		_, err = s.Conn.Find(ctx, nil, engine.Text(ir.DefaultSchema, &s.defaultSchema))
+	}
+	return s.defaultSchema, err
+}
+
+// NewHome is where the spec puts tables that are made or moved now.
+func (s *Session) NewHome(ctx context.Context) (flow.Home, error) {
+	home := s.wanted
+	if !home.IsDefault() {
+		return home, nil
+	}
+	_, isOthers, err := s.shortNames(ctx, home)
+	if err != nil || !isOthers {
+		return home, err
+	}
+	home.Of, err = s.TargetSchema(ctx)
+	if err == nil && home.Of == "" {
+		err = diag.Spec.Errorf("%s has no default schema for %s", s.DB.Name(), s.Spec.Target).
+			WithHint("write the target as schema.table")
+	}
+	return home, err
+}
+
+// shortNames reports whose the names of a home that IsDefault are, unless they are free.
+func (s *Session) shortNames(ctx context.Context, home flow.Home) (isOwn, isOthers bool, err error) {
+	m := s.metaAt(home)
+	if has, err := s.Store().Has(ctx, m.Default()); !has {
+		return false, false, err
+	}
+	var rows, others int64
+	err = s.Conn.Totals(ctx, m.Default().Rows(), engine.Int(ir.Count(), &rows),
+		engine.Int(ir.CountIf(m.IsOthers()), &others))
+	return rows > 0 && others == 0, others > 0, err
+}
+
+// MakeHome comes before a new flow stores anything, a failure included, under names that another could yet take.
+func (s *Session) MakeHome(ctx context.Context) error {
+	if s.State.Meaning != nil || !s.Meta.Home.IsDefault() {
+		return nil
+	}
+	Making.Lock()
+	defer Making.Unlock()
+	if err := s.Prepare(ctx, s.Meta.MakeHome()); err != nil {
+		return err
+	}
+	return s.Load(ctx)
+}
+
+// homesIn lists the homes that the flow can have in a state schema.
+func (s *Session) homesIn(ctx context.Context, name string) ([]flow.Home, error) {
+	of, err := s.TargetSchema(ctx)
+	if err != nil || of == "" {
+		return nil, err
+	}
+	homes := []flow.Home{{Schema: name, Of: of}, {Schema: name}}
+	if isOwn, _, err := s.shortNames(ctx, homes[1]); !isOwn {
+		return homes[:1], err
+	}
+	return homes, nil
+}
+
+// Homes lists those in the whole database that have any of some tables of the flow's.
+func (s *Session) Homes(
+	ctx context.Context, tablesAt func(flow.Home) []*ir.Table,
+) ([]flow.Home, engine.Catalog, error) {
+	of, err := s.TargetSchema(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	tablesIn := func(name string) []*ir.Table {
+		return slices.Concat(tablesAt(flow.Home{Schema: name, Of: of}), tablesAt(flow.Home{Schema: name}))
+	}
+	schemas, err := s.Conn.SchemasWith(ctx, tablesIn("any"))
+	if err != nil {
+		return nil, nil, err
+	}
+	homes, tables := []flow.Home{{}}, tablesAt(flow.Home{})
+	for _, name := range schemas {
+		if name != s.wanted.Schema && strings.EqualFold(name, s.wanted.Schema) { // to some engines they are one
+			if catalog, err := s.Conn.Catalog(ctx, tablesIn(s.wanted.Schema)...); err != nil {
+				return nil, nil, err
+			} else if len(catalog) > 0 {
+				name = s.wanted.Schema
+			}
+		}
+		some, err := s.homesIn(ctx, name)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, home := range some {
+			homes, tables = append(homes, home), append(tables, tablesAt(home)...)
+		}
+	}
+	catalog, err := s.Conn.Catalog(ctx, tables...)
+	isEmpty := func(home flow.Home) bool { return !slices.ContainsFunc(tablesAt(home), catalog.Has) }
+	return slices.DeleteFunc(homes, isEmpty), catalog, err
+}
+
+// Misplaced reports whether the flow's tables are not all where its spec says.
+func (s *Session) Misplaced() bool { return s.State.Moving || s.Meta.Home.Schema != s.wanted.Schema }
+
+func (s *Session) refuseMisplaced() error {
+	path := s.Spec.Settings.SpecPath
+	switch {
+	case s.FollowsState || !s.Misplaced():
+		return nil
+	case s.State.Moving:
+		return diag.Spec.Errorf("the tables of the flow %s are being moved to another schema", s.Spec.Target).
+			WithHint("if that was interrupted, scd2c migrate %s --yes takes them to where the spec says", path)
+	}
+	return diag.Spec.Errorf("the flow %s has its own tables %s, and %s puts them %s",
+		s.Spec.Target, s.Meta.Home, path, s.wanted).
+		WithHint("scd2c migrate %s shows what would move, and with --yes moves it; or change state_schema back", path)
+}
