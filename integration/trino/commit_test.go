@@ -93,7 +93,7 @@ func TestAWriterIsOvertaken(t *testing.T) {
 		after   *regexp.Regexp
 		outcome runner.Outcome
 	}{
-		"before its claim": {regexp.MustCompile(`^CREATE OR REPLACE TABLE "\w+_changes" `), runner.Skipped},
+		"before its claim": {regexp.MustCompile(`'ledger_outcome'`), runner.Skipped},
 		"in its commit":    {regexp.MustCompile(`^MERGE INTO "people__scd2c_aux"`), runner.Applied},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -74,7 +74,7 @@ func (c *Conn) resume(ctx context.Context) error {
 	c.dialect, c.began = emit.Sealed(c.link.Dialect).Open(), time.Now()
 	c.work, c.steps, c.repeats = map[string]*workTable{}, map[*ir.Step]printed{}, map[string]repeated{}
 	if !c.Capabilities().Transactions {
-		c.staged = staged.New(direct{c})
+		c.staged = staged.New(direct{c}, c.Capabilities())
 	}
 	if c.link.Ready {
 		return nil

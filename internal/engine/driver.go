@@ -44,6 +44,8 @@ type Driver interface {
 	IsTable(d emit.Dialect, t *ir.Table) string
 	// ViewDefinition is the query for the text of a view.
 	ViewDefinition(d emit.Dialect, t *ir.Table) string
+	// Tables is staged.Database's.
+	Tables(ctx context.Context, c *Conn, t *ir.Table, prefix string) ([]string, error)
 	// WorkInMemory is the setting that says where later work tables go, on an engine with that capability.
 	WorkInMemory(on bool) string
 	// Compact is the statements that join a table's small files. Own is set if no user reads the table.

@@ -24,11 +24,7 @@ func (c *Conn) queryStep(ctx context.Context, step printed, each func([]value.Va
 		c.countUse(step)
 		return c.querySQL(ctx, step.sql[0], typesOf(rows), each)
 	}
-	rows, err := c.staged.Rows(ctx, rows)
-	if err != nil {
-		return err
-	}
-	return c.query(ctx, rows, each)
+	return c.staged.Query(ctx, rows, each)
 }
 
 func (c *Conn) query(ctx context.Context, rows ir.Relation, each func([]value.Value) error) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"time"
+	"unicode/utf8"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/retry"
@@ -30,11 +31,28 @@ func (d direct) Exec(ctx context.Context, step ir.Step) (rows int64, err error) 
 	}
 }
 
-func (d direct) Query(ctx context.Context, rows ir.Relation, each func([]value.Value)) error {
-	return d.conn.query(ctx, rows, func(row []value.Value) error {
-		each(row)
-		return nil
-	})
+func (d direct) Query(ctx context.Context, rows ir.Relation, each func([]value.Value) error) error {
+	return d.conn.query(ctx, rows, each)
+}
+
+func (d direct) Tables(ctx context.Context, t *ir.Table, prefix string) ([]string, error) {
+	return d.conn.db.driver.Tables(ctx, d.conn, t, prefix)
+}
+
+// Tables asks for the one table by name, since a catalog's list may misspell an unusual one.
+func (Defaults) Tables(ctx context.Context, c *Conn, t *ir.Table, prefix string) ([]string, error) {
+	names := func(where ...ir.Expr) ir.Relation {
+		return ir.SelectFrom(ir.Where(ir.CatalogTables.Rows(), where...), ir.Tuple{ir.CatalogTable}.Outputs())
+	}
+	starts := ir.Prefix(ir.CatalogTable, int64(utf8.RuneCountInString(prefix))).Eq(ir.Str(prefix))
+	return c.Texts(ctx, c.SQL(ir.Union{Inputs: []ir.Relation{names(t.Listed()), names(t.InSchema(), starts)}}))
+}
+
+// EndWork says that the open transaction has no more use for the work tables, and that no later one has.
+func (c *Conn) EndWork() {
+	if c.staged != nil {
+		c.staged.EndWork()
+	}
 }
 
 // WorkBeside says whose work tables a connection without a lock makes.
@@ -72,7 +90,10 @@ func (c *Conn) UnfinishedOf(ctx context.Context, lock *ir.Table) (bool, error) {
 	if c.staged == nil {
 		return false, nil
 	}
-	other := staged.New(direct{c})
+	if err := c.staged.Flush(ctx); err != nil { // what has been read of that flow must come before this look
+		return false, err
+	}
+	other := staged.New(direct{c}, c.Capabilities())
 	other.Beside(lock)
 	return other.Unfinished(ctx)
 }
@@ -81,7 +102,10 @@ func (c *Conn) UnfinishedOf(ctx context.Context, lock *ir.Table) (bool, error) {
 // since no lock keeps one out. They are not if a command has begun to drop them.
 func (c *Conn) SharesTables() bool { return !c.Capabilities().Locks && !c.staged.Reshaped() }
 
-// LoadStaged is for the Driver of a staged engine. Fill must make the real table that it is given.
-func (c *Conn) LoadStaged(ctx context.Context, t *ir.Table, fill func(real *ir.Table) error) error {
-	return c.staged.Load(ctx, t, fill)
+// LoadStaged is Load for the Driver of a staged engine.
+// Query spells a SELECT of the spool's columns from one of its chunks, which have up to size bytes.
+func (c *Conn) LoadStaged(ctx context.Context, s *Spool, size int, query func(chunk []byte) string) error {
+	return c.staged.Load(ctx, s.Table, func(each func(string) error) error {
+		return s.EachChunk(size, nil, func(chunk []byte) error { return each(query(chunk)) })
+	})
 }

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,12 +31,16 @@ func (c *Conn) Run(ctx context.Context, steps []ir.Step, found RowFunc) error {
 			return err
 		}
 	}
+	if c.staged != nil {
+		return c.staged.Flush(ctx)
+	}
 	return nil
 }
 
 // RunOne is Run for a step of a batch, which later batches will run again. So the step must never change.
 // It is left out if a table that MakeEmpty made is still empty, and that makes it pointless:
 // most batches have no tie, truncate or gap, and planning a statement can cost more than running it.
+// Without transactions, its refusal may be the error of a later query, or of the commit.
 func (c *Conn) RunOne(ctx context.Context, step *ir.Step, found RowFunc) error {
 	p := c.printOnce(step)
 	if slices.ContainsFunc(p.needs, c.isEmpty) {
@@ -44,12 +50,11 @@ func (c *Conn) RunOne(ctx context.Context, step *ir.Step, found RowFunc) error {
 }
 
 func (c *Conn) runStep(ctx context.Context, step printed, found RowFunc) (err error) {
-	var refused *Refusal
 	switch s := step.Statement.(type) {
 	case ir.ForEach:
 		err = c.forEach(ctx, s)
 	case ir.MustBeEmpty:
-		refused, err = c.check(ctx, step)
+		err = c.check(ctx, step)
 	case ir.Query:
 		err = c.queryStep(ctx, step, func(row []value.Value) error {
 			if found != nil {
@@ -60,12 +65,18 @@ func (c *Conn) runStep(ctx context.Context, step printed, found RowFunc) (err er
 	default:
 		err = c.exec(ctx, step)
 	}
-	if refused != nil {
-		return refused
-	} else if err != nil {
-		return fmt.Errorf("%s: %w", step.Name(), err)
+	if err != nil {
+		return during(step.Name(), err)
 	}
 	return nil
+}
+
+// during says where an error arose, unless it is a refusal.
+func during(what string, err error) error {
+	if refused, is := errors.AsType[*Refusal](err); is {
+		return refused
+	}
+	return fmt.Errorf("%s: %w", what, err)
 }
 
 func (c *Conn) forEach(ctx context.Context, loop ir.ForEach) error {
@@ -88,18 +99,17 @@ func (c *Conn) forEach(ctx context.Context, loop ir.ForEach) error {
 	return err
 }
 
-func (c *Conn) check(ctx context.Context, step printed) (refused *Refusal, err error) {
+func (c *Conn) check(ctx context.Context, step printed) error {
 	s := step.Statement.(ir.MustBeEmpty)
 	if c.staged != nil {
-		if idle, err := c.staged.IsIdle(ctx, s); idle || err != nil {
-			return nil, err
-		}
+		return c.staged.Check(ctx, step.Step, func(row []value.Value) error { return refusal(s, row) })
 	}
-	err = c.queryStep(ctx, step, func(row []value.Value) error {
+	var refused error
+	err := c.queryStep(ctx, step, func(row []value.Value) error {
 		refused = refusal(s, row)
 		return nil
 	})
-	return refused, err
+	return cmp.Or(refused, err)
 }
 
 // oneLine keeps a value's line breaks from passing for lines of a message.

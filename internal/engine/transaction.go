@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/scd2c/scd2c/internal/sql/emit"
 )
@@ -26,12 +25,12 @@ func (c *Conn) begin(ctx context.Context, isBatch bool) error {
 func (c *Conn) Commit(ctx context.Context) error {
 	var err error
 	if c.staged != nil {
-		err = c.staged.Commit(context.WithoutCancel(ctx))
+		err = c.staged.Commit(ctx)
 	} else {
 		err = c.ExecSQL(context.WithoutCancel(ctx), "COMMIT")
 	}
 	if err != nil {
-		return fmt.Errorf("committing: %w", err)
+		return during("committing", err)
 	}
 	c.inTransaction = false
 	return nil

@@ -7,9 +7,10 @@
 -- _goes_to is where an event belongs, and _replaced marks an old row whose primary key a new row takes. A run is
 -- adjacent upserts with equal tracked values, from _first to _end; the target held _old_first and _old_end.
 --
--- This engine has no transactions. So the steps write only work tables, with the outcome for each stored table last.
--- The commit is then claimed, and the outcomes are merged in. If the script stops after the claim, scd2c run finishes
--- it. The work tables have fixed names, so never run two scripts of one flow at once.
+-- This engine has no transactions. So the steps write only a work table, with a part for each result that is worth
+-- storing, and the outcome for each stored table last. The commit is then claimed, and the outcomes are merged in. If
+-- the script stops after the claim, scd2c run finishes it. The work tables have fixed names, so never run two scripts
+-- of one flow at once.
 --
 -- A client must stop at the first error:
 --   trino --catalog CATALOG --schema SCHEMA --file this.sql
@@ -23,9 +24,10 @@ USING (SELECT 'people' AS "lock_name", 0 AS "commits", '' AS "token", TRUE AS "d
 WHEN NOT MATCHED THEN INSERT ("lock_name", "commits", "token", "done", "outcomes") VALUES
   (s."lock_name", s."commits", s."token", s."done", s."outcomes");
 -- prepare 2/16: note the last commit, and draw a token for this one
-CREATE OR REPLACE TABLE "people__scd2c_script_last_token" AS SELECT MAX("token") AS "last_token"
-FROM "people__scd2c_claims" WHERE "lock_name" = 'people';
-CREATE OR REPLACE TABLE "people__scd2c_script_token" AS SELECT CAST(uuid() AS VARCHAR) AS "token";
+CREATE OR REPLACE TABLE "people__scd2c_script_parts" AS SELECT 'last_token' AS "__scd2c_part",
+  MAX("token") AS "last_token", CAST(NULL AS VARCHAR) AS "token"
+FROM "people__scd2c_claims" WHERE "lock_name" = 'people'
+UNION ALL SELECT 'token', NULL, CAST(uuid() AS VARCHAR);
 -- prepare 3/16: refuse to build on a commit that is unfinished
 SELECT fail(COALESCE(why, 'refused'))
 FROM (SELECT 'the flow''s last commit is unfinished; scd2c run finishes it' FROM "people__scd2c_claims"
@@ -106,63 +108,64 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_script_input" ("_arrival" BIGINT NOT N
 -- prepare 16/16: the batch's id, the digest of its content if it has one, and where it comes from
 CREATE OR REPLACE TABLE "people__scd2c_script_batch_id" AS SELECT CAST(uuid() AS VARCHAR) AS "batch_id";
 
--- ledger 1/3: take the next batch number
-CREATE OR REPLACE TABLE "people__scd2c_script_batch" AS SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch"
-FROM "people__scd2c_ledger";
-
--- reconcile 1/7: refuse the batch if a row is bad
+-- reconcile 1/5: refuse the batch if a row is bad
 SELECT fail(COALESCE(why, 'refused'))
 FROM (SELECT CONCAT(CASE WHEN "_problem" IS NOT NULL THEN "_problem"
   WHEN "id" IS NULL THEN 'the key column "id" is NULL' ELSE 'the sequence column "seq" is NULL' END,
   '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows')
   FROM "people__scd2c_script_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL ORDER BY "_arrival"
   LIMIT 1) AS r(why);
--- reconcile 2/7: take the batch's upserts, and then any deletes without their values
-CREATE OR REPLACE TABLE "people__scd2c_script_events" AS SELECT "id", "seq" AS "_seq", 'new' AS "_origin", "_arrival",
-  FALSE AS "_deleted", "name", "city", CAST(NULL AS BIGINT) AS "_old_first", CAST(NULL AS BIGINT) AS "_old_end"
-FROM "people__scd2c_script_input" WHERE NOT COALESCE("op" = 'D', FALSE)
-UNION ALL SELECT "id", "seq", 'new', "_arrival", TRUE, NULL, NULL, NULL, NULL FROM "people__scd2c_script_input"
-WHERE COALESCE("op" = 'D', FALSE);
--- reconcile 3/7: find each key's anchor: its latest target row from before all of its new events
-CREATE OR REPLACE TABLE "people__scd2c_script_reach" AS WITH "touched_keys" AS (
-  SELECT "id", MIN("_seq") AS "_seq" FROM "people__scd2c_script_events"
-  WHERE (SELECT "batch" FROM "people__scd2c_script_batch") > 1 GROUP BY "id")
+-- reconcile 2/5: take the next batch number; take the batch's upserts, and then any deletes without their values; find
+-- each key's anchor: its latest target row from before all of its new events
+CREATE OR REPLACE TABLE "people__scd2c_script_reach" AS WITH "events" AS (
+  SELECT "id", "seq" AS "_seq", 'new' AS "_origin", "_arrival", FALSE AS "_deleted", "name", "city",
+    CAST(NULL AS BIGINT) AS "_old_first", CAST(NULL AS BIGINT) AS "_old_end"
+  FROM "people__scd2c_script_input" WHERE NOT COALESCE("op" = 'D', FALSE)
+  UNION ALL SELECT "id", "seq", 'new', "_arrival", TRUE, NULL, NULL, NULL, NULL FROM "people__scd2c_script_input"
+  WHERE COALESCE("op" = 'D', FALSE)),
+  "touched_keys" AS (
+    SELECT "id", MIN("_seq") AS "_seq" FROM "events"
+    WHERE (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger") > 1 GROUP BY "id")
 SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor",
   MAX(t."__scd2c_seq" IS NOT NULL AND t."__end_at" IS NULL) AS "_anchor_open"
 FROM "touched_keys" AS k LEFT JOIN "people" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
--- reconcile 4/7: gather the anchors, and the target rows after them; gather the aux rows after the anchors; an anchor
+-- reconcile 3/5: gather the anchors, and the target rows after them; gather the aux rows after the anchors; an anchor
 -- that is current has none
-CREATE OR REPLACE TABLE "people__scd2c_script_events_2" AS SELECT t."id", t."__scd2c_seq" AS "_seq",
-  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
-  t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted", t."name", t."city", t."__start_at" AS "_old_first",
-  t."__end_at" AS "_old_end"
+CREATE OR REPLACE TABLE "people__scd2c_script_events" AS WITH "events" AS (
+  SELECT "id", "seq" AS "_seq", 'new' AS "_origin", "_arrival", FALSE AS "_deleted", "name", "city",
+    CAST(NULL AS BIGINT) AS "_old_first", CAST(NULL AS BIGINT) AS "_old_end"
+  FROM "people__scd2c_script_input" WHERE NOT COALESCE("op" = 'D', FALSE)
+  UNION ALL SELECT "id", "seq", 'new', "_arrival", TRUE, NULL, NULL, NULL, NULL FROM "people__scd2c_script_input"
+  WHERE COALESCE("op" = 'D', FALSE))
+SELECT * FROM "events"
+UNION ALL SELECT t."id", t."__scd2c_seq",
+  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
+  t."name", t."city", t."__start_at", t."__end_at"
 FROM "people__scd2c_script_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor"
 UNION ALL SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", NULL, NULL
 FROM "people__scd2c_script_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
--- reconcile 5/7: find the events that share a key and a sequence
-CREATE OR REPLACE TABLE "people__scd2c_script_ties" AS WITH "events" AS (
-  SELECT * FROM "people__scd2c_script_events" UNION ALL SELECT * FROM "people__scd2c_script_events_2")
-SELECT "id", "_seq" FROM "events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
--- reconcile 6/7: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
-CREATE OR REPLACE TABLE "people__scd2c_script_losers" AS WITH "events" AS (
-  SELECT * FROM "people__scd2c_script_events" UNION ALL SELECT * FROM "people__scd2c_script_events_2"),
+-- reconcile 4/5: find the events that share a key and a sequence; take out the losers of each tie: a delete beats an
+-- upsert; else a stored event beats its repeat
+CREATE OR REPLACE TABLE "people__scd2c_script_losers" AS WITH "ties" AS (
+  SELECT "id", "_seq" FROM "people__scd2c_script_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1),
   "ranked" AS (
     SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
       CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
         CASE WHEN e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie THEN '"city"' END) AS "_differences",
       FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival",
-      FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN (SELECT "batch" FROM "people__scd2c_script_batch")
-        ELSE e."_arrival" END) OVER tie AS "_original"
-    FROM "people__scd2c_script_ties" AS t JOIN "events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
+      FIRST_VALUE(CASE WHEN e."_origin" = 'new'
+        THEN (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger") ELSE e."_arrival" END) OVER
+        tie AS "_original"
+    FROM "ties" AS t JOIN "people__scd2c_script_events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
     WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
   CASE WHEN NOT "_same_kind" THEN 'overruled' WHEN "_differences" = '' THEN 'repeat' ELSE 'conflict' END AS "_fate",
   "_differences", "_rival", CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
   (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "ranked" WHERE "_rank" > 1;
--- reconcile 7/7: refuse the batch if two upserts of a tie differ
+-- reconcile 5/5: refuse the batch if two upserts of a tie differ
 SELECT fail(COALESCE(why, 'refused'))
 FROM (SELECT CONCAT('two upserts for id = ', CAST("id" AS VARCHAR), ' at seq = ', CAST("_seq" AS VARCHAR),
   ' differ in ', "_differences",
@@ -171,21 +174,20 @@ FROM (SELECT CONCAT('two upserts for id = ', CAST("id" AS VARCHAR), ' at seq = '
     'later arrival win; if an earlier batch was wrong, scd2c undo takes it back'))
   FROM "people__scd2c_script_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1)
   AS r(why);
-CREATE OR REPLACE TABLE "people__scd2c_script_events_3" AS WITH "events" AS (
-  SELECT * FROM "people__scd2c_script_events" UNION ALL SELECT * FROM "people__scd2c_script_events_2")
-SELECT t.* FROM "events" AS t
-LEFT JOIN "people__scd2c_script_losers" AS s
-  ON t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival"
-WHERE s."id" IS NULL;
 
 -- tag 1/1: send the last event of each run to the target, and all others to aux; keep only what changes; send the
 -- stored events that gave way nowhere
-CREATE OR REPLACE TABLE "people__scd2c_script_tagged" AS WITH "marked" AS (
-  SELECT *, LEAD("_seq") OVER by_key AS "_next",
-    FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
-    "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
-      OR "name" IS DISTINCT FROM LEAD("name") OVER by_key AS "_ends_run"
-  FROM "people__scd2c_script_events_3" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
+CREATE OR REPLACE TABLE "people__scd2c_script_tagged" AS WITH "events" AS (
+  SELECT t.* FROM "people__scd2c_script_events" AS t
+  LEFT JOIN "people__scd2c_script_losers" AS s
+    ON t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival"
+  WHERE s."id" IS NULL),
+  "marked" AS (
+    SELECT *, LEAD("_seq") OVER by_key AS "_next",
+      FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
+      "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
+        OR "name" IS DISTINCT FROM LEAD("name") OVER by_key AS "_ends_run"
+    FROM "events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
   "placed" AS (
     SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
       COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
@@ -200,69 +202,47 @@ UNION ALL SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city"
   'nowhere', FALSE
 FROM "people__scd2c_script_losers" WHERE "_origin" IN ('target', 'aux');
 
--- ledger 2/3: count the late events: the new ones that come before a stored one
-CREATE OR REPLACE TABLE "people__scd2c_script_late" AS WITH "newest" AS (
-  SELECT "id", MAX("_seq") AS "_seq" FROM "people__scd2c_script_events_3" WHERE "_origin" IN ('target', 'aux')
-  GROUP BY "id")
-SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "people__scd2c_script_tagged" AS e ON e."id" = n."id"
-WHERE e."_origin" = 'new' AND e."_seq" < n."_seq";
-
--- merge-aux 1/2: for undo, note which stored events this batch brought too; one row stands for adjacent batches; for
--- undo, keep the other events that gave way
-CREATE OR REPLACE TABLE "people__scd2c_script_undo" AS WITH "again" AS (
+-- ledger 1/1: count the late events: the new ones that come before a stored one; for undo, note which stored events
+-- this batch brought too; one row stands for adjacent batches; for undo, keep the other events that gave way; add the
+-- no-op upserts and tombstones, and the rows demoted from the target; remove the aux rows that are promoted to the
+-- target or no longer needed; take out the rows that are demoted or changed, and write the new and changed ones; enter
+-- the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
+CREATE OR REPLACE TABLE "people__scd2c_script_parts_2" AS WITH "again" AS (
   SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "people__scd2c_script_losers"
-  WHERE "_original" < (SELECT "batch" FROM "people__scd2c_script_batch"))
-SELECT DISTINCT l."id", l."_seq" AS "__scd2c_seq",
-  (SELECT "batch" FROM "people__scd2c_script_batch") AS "__scd2c_batch", CAST(-1 AS BIGINT) AS "__scd2c_arrival",
-  (SELECT "batch" FROM "people__scd2c_script_batch") AS "__scd2c_until", l."_original" AS "__scd2c_repeats",
-  CAST(NULL AS BOOLEAN) AS "__scd2c_deleted", CAST(NULL AS VARCHAR) AS "name", CAST(NULL AS VARCHAR) AS "city",
-  FALSE AS "__scd2c_gone"
-FROM "people__scd2c_script_losers" AS l
-LEFT JOIN "people__scd2c_undo" AS u ON u."id" = l."id" AND u."__scd2c_seq" = l."_seq"
-  AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = l."_previous"
-WHERE l."_original" < (SELECT "batch" FROM "people__scd2c_script_batch") AND u."__scd2c_batch" IS NULL
-UNION ALL SELECT t."id", t."__scd2c_seq", t."__scd2c_batch", t."__scd2c_arrival",
-  (SELECT "batch" FROM "people__scd2c_script_batch"), t."__scd2c_repeats", t."__scd2c_deleted", t."name", t."city",
-  FALSE
-FROM "people__scd2c_undo" AS t
-JOIN "again" AS s ON t."id" = s."id" AND t."__scd2c_seq" = s."_seq" AND t."__scd2c_repeats" = s."_original"
-  AND t."__scd2c_until" = s."_previous"
-UNION ALL SELECT "id", "_seq",
-  CASE WHEN "_origin" = 'new' THEN (SELECT "batch" FROM "people__scd2c_script_batch") ELSE "_arrival" END,
-  CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END,
-  (SELECT "batch" FROM "people__scd2c_script_batch"), NULL, "_deleted", "name", "city", FALSE
-FROM "people__scd2c_script_losers" WHERE "_origin" IN ('target', 'aux') OR ("_origin" = 'new' AND "_original" IS NULL);
--- merge-aux 2/2: remove the aux rows that are promoted to the target or no longer needed; add the no-op upserts and
--- tombstones, and the rows demoted from the target
-CREATE OR REPLACE TABLE "people__scd2c_script_aux" AS WITH "writes" AS (
-  SELECT "id", "_seq" AS "__scd2c_seq", "_deleted" AS "__scd2c_deleted", "name", "city",
-    CASE WHEN "_origin" = 'new' THEN (SELECT "batch" FROM "people__scd2c_script_batch") ELSE "_arrival" END
-      AS "__scd2c_batch", FALSE AS "__scd2c_gone", 2 AS "__scd2c_turn"
-  FROM "people__scd2c_script_tagged" WHERE "_goes_to" = 'aux'
-  UNION ALL SELECT DISTINCT s."id", s."_seq", NULL, NULL, NULL, NULL, TRUE, 1 FROM "people__scd2c_script_tagged" AS s
-  WHERE s."_origin" = 'aux'),
+  WHERE "_original" < (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger")),
+  "writes" AS (
+    SELECT "id", "_seq" AS "__scd2c_seq", "_deleted" AS "__scd2c_deleted", "name", "city",
+      CASE WHEN "_origin" = 'new' THEN (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger")
+        ELSE "_arrival" END AS "__scd2c_batch", FALSE AS "__scd2c_gone", CAST(2 AS BIGINT) AS "__scd2c_turn"
+    FROM "people__scd2c_script_tagged" WHERE "_goes_to" = 'aux'
+    UNION ALL SELECT DISTINCT s."id", s."_seq", NULL, NULL, NULL, NULL, TRUE, CAST(1 AS BIGINT)
+    FROM "people__scd2c_script_tagged" AS s WHERE s."_origin" = 'aux'),
   "ranked_writes" AS (
     SELECT *, ROW_NUMBER() OVER last_first AS "__scd2c_rank" FROM "writes"
-    WINDOW last_first AS (PARTITION BY "id", "__scd2c_seq" ORDER BY "__scd2c_turn" DESC))
-SELECT * FROM "ranked_writes" WHERE "__scd2c_rank" = 1;
-
--- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
-CREATE OR REPLACE TABLE "people__scd2c_script_rows" AS WITH "writes" AS (
-  SELECT "id", "name", "city", "_first" AS "__start_at", "_end" AS "__end_at", "_seq" AS "__scd2c_seq",
-    CASE WHEN "_origin" = 'new' THEN (SELECT "batch" FROM "people__scd2c_script_batch") ELSE "_arrival" END
-      AS "__scd2c_batch", FALSE AS "__scd2c_gone", 2 AS "__scd2c_turn"
-  FROM "people__scd2c_script_tagged" WHERE "_goes_to" = 'target'
-  UNION ALL SELECT DISTINCT s."id", NULL, NULL, s."_old_first", NULL, NULL, NULL, TRUE, 1
-  FROM "people__scd2c_script_tagged" AS s WHERE s."_origin" IN ('anchor', 'target')),
-  "ranked_writes" AS (
-    SELECT *, ROW_NUMBER() OVER last_first AS "__scd2c_rank" FROM "writes"
-    WINDOW last_first AS (PARTITION BY "id", "__start_at" ORDER BY "__scd2c_turn" DESC))
-SELECT * FROM "ranked_writes" WHERE "__scd2c_rank" = 1;
-
--- ledger 3/3: enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
-CREATE OR REPLACE TABLE "people__scd2c_script_ledger" AS WITH "input" AS (
-  SELECT COUNT(*) AS "events", (SELECT "late" FROM "people__scd2c_script_late") AS "late"
-  FROM "people__scd2c_script_input"),
+    WINDOW last_first AS (PARTITION BY "id", "__scd2c_seq" ORDER BY "__scd2c_turn" DESC)),
+  "writes_2" AS (
+    SELECT "id", "name", "city", "_first" AS "__start_at", "_end" AS "__end_at", "_seq" AS "__scd2c_seq",
+      CASE WHEN "_origin" = 'new' THEN (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger")
+        ELSE "_arrival" END AS "__scd2c_batch", FALSE AS "__scd2c_gone", CAST(2 AS BIGINT) AS "__scd2c_turn"
+    FROM "people__scd2c_script_tagged" WHERE "_goes_to" = 'target'
+    UNION ALL SELECT DISTINCT s."id", NULL, NULL, s."_old_first", NULL, NULL, NULL, TRUE, CAST(1 AS BIGINT)
+    FROM "people__scd2c_script_tagged" AS s WHERE s."_origin" IN ('anchor', 'target')),
+  "ranked_writes_2" AS (
+    SELECT *, ROW_NUMBER() OVER last_first AS "__scd2c_rank" FROM "writes_2"
+    WINDOW last_first AS (PARTITION BY "id", "__start_at" ORDER BY "__scd2c_turn" DESC)),
+  "input" AS (
+    SELECT COUNT(*) AS "events",
+      (
+        WITH "events" AS (
+          SELECT t.* FROM "people__scd2c_script_events" AS t
+          LEFT JOIN "people__scd2c_script_losers" AS s
+            ON t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival"
+          WHERE s."id" IS NULL),
+        "newest" AS (
+          SELECT "id", MAX("_seq") AS "_seq" FROM "events" WHERE "_origin" IN ('target', 'aux') GROUP BY "id")
+        SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "people__scd2c_script_tagged" AS e ON e."id" = n."id"
+        WHERE e."_origin" = 'new' AND e."_seq" < n."_seq") AS "late"
+    FROM "people__scd2c_script_input"),
   "ties" AS (
     SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
       COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
@@ -274,43 +254,89 @@ CREATE OR REPLACE TABLE "people__scd2c_script_ledger" AS WITH "input" AS (
       COUNT(CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
         THEN 1 END) AS "corrected"
     FROM "people__scd2c_script_tagged")
-SELECT (SELECT "batch" FROM "people__scd2c_script_batch") AS "batch",
-  (SELECT "batch_id" FROM "people__scd2c_script_batch_id") AS "batch_id", 'events' AS "kind",
-  lower(to_hex(sha256(to_utf8(CAST(uuid() AS VARCHAR))))) AS "token",
-  at_timezone(current_timestamp(6), 'UTC') AS "applied_at", CAST(NULL AS VARCHAR) AS "content",
-  CAST(NULL AS VARCHAR) AS "source", CAST(NULL AS VARCHAR) AS "only_for_sink", "events",
+SELECT DISTINCT 'undo_outcome' AS "__scd2c_part", l."id", l."_seq" AS "__scd2c_seq",
+  (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger") AS "__scd2c_batch",
+  CAST(-1 AS BIGINT) AS "__scd2c_arrival",
+  (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger") AS "__scd2c_until",
+  l."_original" AS "__scd2c_repeats", CAST(NULL AS BOOLEAN) AS "__scd2c_deleted", CAST(NULL AS VARCHAR) AS "name",
+  CAST(NULL AS VARCHAR) AS "city", FALSE AS "__scd2c_gone", CAST(NULL AS BIGINT) AS "__start_at",
+  CAST(NULL AS BIGINT) AS "__end_at", CAST(NULL AS BIGINT) AS "batch", CAST(NULL AS VARCHAR) AS "batch_id",
+  CAST(NULL AS VARCHAR) AS "kind", CAST(NULL AS VARCHAR) AS "token",
+  CAST(NULL AS TIMESTAMP(6) WITH TIME ZONE) AS "applied_at", CAST(NULL AS VARCHAR) AS "content",
+  CAST(NULL AS VARCHAR) AS "source", CAST(NULL AS VARCHAR) AS "only_for_sink", CAST(NULL AS BIGINT) AS "events",
   CAST(NULL AS BIGINT) AS "skipped", CAST(NULL AS BIGINT) AS "quarantined", CAST(NULL AS BIGINT) AS "too_old",
-  CAST(NULL AS BIGINT) AS "forgotten", "repeated", "overruled", "late", "opened", "closed", "corrected",
-  FALSE AS "__scd2c_gone"
+  CAST(NULL AS BIGINT) AS "forgotten", CAST(NULL AS BIGINT) AS "repeated", CAST(NULL AS BIGINT) AS "overruled",
+  CAST(NULL AS BIGINT) AS "late", CAST(NULL AS BIGINT) AS "opened", CAST(NULL AS BIGINT) AS "closed",
+  CAST(NULL AS BIGINT) AS "corrected"
+FROM "people__scd2c_script_losers" AS l
+LEFT JOIN "people__scd2c_undo" AS u ON u."id" = l."id" AND u."__scd2c_seq" = l."_seq"
+  AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = l."_previous"
+WHERE l."_original" < (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger")
+  AND u."__scd2c_batch" IS NULL
+UNION ALL SELECT 'undo_outcome', t."id", t."__scd2c_seq", t."__scd2c_batch", t."__scd2c_arrival",
+  (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "people__scd2c_ledger"), t."__scd2c_repeats", t."__scd2c_deleted",
+  t."name", t."city", FALSE, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
+  NULL, NULL, NULL, NULL, NULL, NULL
+FROM "people__scd2c_undo" AS t
+JOIN "again" AS s ON t."id" = s."id" AND t."__scd2c_seq" = s."_seq" AND t."__scd2c_repeats" = s."_original"
+  AND t."__scd2c_until" = s."_previous"
+UNION ALL SELECT 'undo_outcome', "id", "_seq",
+  CASE WHEN "_origin" = 'new' THEN (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "people__scd2c_ledger")
+    ELSE "_arrival" END,
+  CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END,
+  (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "people__scd2c_ledger"), NULL, "_deleted", "name", "city", FALSE, NULL,
+  NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+FROM "people__scd2c_script_losers" WHERE "_origin" IN ('target', 'aux') OR ("_origin" = 'new' AND "_original" IS NULL)
+UNION ALL SELECT 'aux_outcome', "id", "__scd2c_seq", "__scd2c_batch", NULL, NULL, NULL, "__scd2c_deleted", "name",
+  "city", "__scd2c_gone", NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
+  NULL, NULL, NULL, NULL, NULL, NULL
+FROM "ranked_writes" WHERE "__scd2c_rank" = 1
+UNION ALL SELECT 'outcome', "id", "__scd2c_seq", "__scd2c_batch", NULL, NULL, NULL, NULL, "name", "city",
+  "__scd2c_gone", "__start_at", "__end_at", NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
+  NULL, NULL, NULL, NULL, NULL, NULL, NULL
+FROM "ranked_writes_2" WHERE "__scd2c_rank" = 1
+UNION ALL SELECT 'ledger_outcome', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, FALSE, NULL, NULL,
+  (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "people__scd2c_ledger"),
+  (SELECT "batch_id" FROM "people__scd2c_script_batch_id"), 'events',
+  lower(to_hex(sha256(to_utf8(CAST(uuid() AS VARCHAR))))), at_timezone(current_timestamp(6), 'UTC'), NULL, NULL, NULL,
+  "events", NULL, NULL, NULL, NULL, "repeated", "overruled", "late", "opened", "closed", "corrected"
 FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE;
 
 -- commit 1/6: the commit point: claim it, unless another writer has committed since the start, and list the outcomes
 -- for whoever finishes it
 UPDATE "people__scd2c_claims"
-SET "commits" = "commits" + 1, "token" = (SELECT "token" FROM "people__scd2c_script_token"), "done" = FALSE,
-  "outcomes" = CONCAT('[{"table":"people__scd2c_undo","outcome":"people__scd2c_script_undo","key":["id",',
-    '"__scd2c_seq","__scd2c_batch","__scd2c_arrival"],"columns":["id","__scd2c_seq",',
-    '"__scd2c_batch","__scd2c_arrival","__scd2c_until","__scd2c_repeats",',
-    '"__scd2c_deleted","name","city"],"replaces":true},{"table":"people__scd2c_aux",',
-    '"outcome":"people__scd2c_script_aux","key":["id","__scd2c_seq"],"columns":["id",',
-    '"__scd2c_seq","__scd2c_deleted","name","city","__scd2c_batch"],"replaces":true},',
-    '{"table":"people","outcome":"people__scd2c_script_rows","key":["id","__START_AT"],',
-    '"columns":["id","name","city","__START_AT","__END_AT","__scd2c_seq",',
-    '"__scd2c_batch"],"replaces":true},{"table":"people__scd2c_ledger",',
-    '"outcome":"people__scd2c_script_ledger","key":["batch"],"columns":["batch",',
-    '"batch_id","kind","token","applied_at","content","source","only_for_sink","events",',
-    '"skipped","quarantined","too_old","forgotten","repeated","overruled","late",', '"opened","closed","corrected"]}]')
-WHERE "lock_name" = 'people' AND "token" = (SELECT "last_token" FROM "people__scd2c_script_last_token") AND "done";
+SET "commits" = "commits" + 1,
+  "token" = (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token'), "done" = FALSE,
+  "outcomes" = CONCAT('[{"table":"people__scd2c_undo","key":["id","__scd2c_seq","__scd2c_batch",',
+    '"__scd2c_arrival"],"columns":["id","__scd2c_seq","__scd2c_batch","__scd2c_arrival",',
+    '"__scd2c_until","__scd2c_repeats","__scd2c_deleted","name","city"],"replaces":true,',
+    '"work":"people__scd2c_script_parts_2","part":"undo_outcome"},{"table":"people__scd2c',
+    '_aux","key":["id","__scd2c_seq"],"columns":["id","__scd2c_seq","__scd2c_deleted",',
+    '"name","city","__scd2c_batch"],"replaces":true,"work":"people__scd2c_script_parts_2"',
+    ',"part":"aux_outcome"},{"table":"people","key":["id","__START_AT"],"columns":["id",',
+    '"name","city","__START_AT","__END_AT","__scd2c_seq","__scd2c_batch"],',
+    '"replaces":true,"work":"people__scd2c_script_parts_2","part":"outcome"},',
+    '{"table":"people__scd2c_ledger","key":["batch"],"columns":["batch","batch_id",',
+    '"kind","token","applied_at","content","source","only_for_sink","events","skipped",',
+    '"quarantined","too_old","forgotten","repeated","overruled","late","opened","closed",',
+    '"corrected"],"work":"people__scd2c_script_parts_2","part":"ledger_outcome"}]')
+WHERE "lock_name" = 'people'
+  AND "token" = (SELECT "last_token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'last_token') AND "done";
 SELECT fail(COALESCE(why, 'refused'))
 FROM (SELECT 'another process has written to the flow meanwhile; run the script again' FROM "people__scd2c_claims"
-  WHERE "lock_name" = 'people' AND "token" <> (SELECT "token" FROM "people__scd2c_script_token") LIMIT 1) AS r(why);
+  WHERE "lock_name" = 'people'
+    AND "token" <> (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token')
+  LIMIT 1) AS r(why);
 -- commit 2/6: apply the outcome to people__scd2c_undo, while the claim is open
 MERGE INTO "people__scd2c_undo" AS t
 USING (
   WITH "open_claim" AS (
     SELECT TRUE AS "__scd2c_matched" FROM "people__scd2c_claims"
-    WHERE "lock_name" = 'people' AND "token" = (SELECT "token" FROM "people__scd2c_script_token") AND NOT "done")
-  SELECT o.* FROM "people__scd2c_script_undo" AS o JOIN "open_claim" ON TRUE) AS s
+    WHERE "lock_name" = 'people'
+      AND "token" = (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token') AND NOT "done")
+  SELECT "id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_repeats", "__scd2c_deleted",
+    "name", "city", "__scd2c_gone"
+  FROM "people__scd2c_script_parts_2" JOIN "open_claim" ON TRUE WHERE "__scd2c_part" = 'undo_outcome') AS s
   ON t."id" = s."id" AND t."__scd2c_seq" = s."__scd2c_seq" AND t."__scd2c_batch" = s."__scd2c_batch"
     AND t."__scd2c_arrival" = s."__scd2c_arrival"
 WHEN MATCHED AND s."__scd2c_gone" THEN DELETE
@@ -325,8 +351,10 @@ MERGE INTO "people__scd2c_aux" AS t
 USING (
   WITH "open_claim" AS (
     SELECT TRUE AS "__scd2c_matched" FROM "people__scd2c_claims"
-    WHERE "lock_name" = 'people' AND "token" = (SELECT "token" FROM "people__scd2c_script_token") AND NOT "done")
-  SELECT o.* FROM "people__scd2c_script_aux" AS o JOIN "open_claim" ON TRUE) AS s
+    WHERE "lock_name" = 'people'
+      AND "token" = (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token') AND NOT "done")
+  SELECT "id", "__scd2c_seq", "__scd2c_deleted", "name", "city", "__scd2c_batch", "__scd2c_gone"
+  FROM "people__scd2c_script_parts_2" JOIN "open_claim" ON TRUE WHERE "__scd2c_part" = 'aux_outcome') AS s
   ON t."id" = s."id" AND t."__scd2c_seq" = s."__scd2c_seq"
 WHEN MATCHED AND s."__scd2c_gone" THEN DELETE
 WHEN MATCHED THEN UPDATE SET "__scd2c_deleted" = s."__scd2c_deleted", "name" = s."name", "city" = s."city",
@@ -339,8 +367,10 @@ MERGE INTO "people" AS t
 USING (
   WITH "open_claim" AS (
     SELECT TRUE AS "__scd2c_matched" FROM "people__scd2c_claims"
-    WHERE "lock_name" = 'people' AND "token" = (SELECT "token" FROM "people__scd2c_script_token") AND NOT "done")
-  SELECT o.* FROM "people__scd2c_script_rows" AS o JOIN "open_claim" ON TRUE) AS s
+    WHERE "lock_name" = 'people'
+      AND "token" = (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token') AND NOT "done")
+  SELECT "id", "name", "city", "__start_at", "__end_at", "__scd2c_seq", "__scd2c_batch", "__scd2c_gone"
+  FROM "people__scd2c_script_parts_2" JOIN "open_claim" ON TRUE WHERE "__scd2c_part" = 'outcome') AS s
   ON t."id" = s."id" AND t."__start_at" = s."__start_at"
 WHEN MATCHED AND s."__scd2c_gone" THEN DELETE
 WHEN MATCHED THEN UPDATE SET "name" = s."name", "city" = s."city", "__end_at" = s."__end_at",
@@ -353,30 +383,26 @@ MERGE INTO "people__scd2c_ledger" AS t
 USING (
   WITH "open_claim" AS (
     SELECT TRUE AS "__scd2c_matched" FROM "people__scd2c_claims"
-    WHERE "lock_name" = 'people' AND "token" = (SELECT "token" FROM "people__scd2c_script_token") AND NOT "done")
-  SELECT o.* FROM "people__scd2c_script_ledger" AS o JOIN "open_claim" ON TRUE) AS s ON t."batch" = s."batch"
+    WHERE "lock_name" = 'people'
+      AND "token" = (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token') AND NOT "done")
+  SELECT "batch", "batch_id", "kind", "token", "applied_at", "content", "source", "only_for_sink", "events", "skipped",
+    "quarantined", "too_old", "forgotten", "repeated", "overruled", "late", "opened", "closed", "corrected",
+    "__scd2c_gone"
+  FROM "people__scd2c_script_parts_2" JOIN "open_claim" ON TRUE WHERE "__scd2c_part" = 'ledger_outcome') AS s
+  ON t."batch" = s."batch"
 WHEN NOT MATCHED THEN INSERT ("batch", "batch_id", "kind", "token", "applied_at", "content", "source", "only_for_sink",
   "events", "skipped", "quarantined", "too_old", "forgotten", "repeated", "overruled", "late", "opened", "closed",
   "corrected") VALUES (s."batch", s."batch_id", s."kind", s."token", s."applied_at", s."content", s."source",
     s."only_for_sink", s."events", s."skipped", s."quarantined", s."too_old", s."forgotten", s."repeated",
     s."overruled", s."late", s."opened", s."closed", s."corrected");
 -- commit 6/6: mark the claim as done, and drop the work tables
-UPDATE "people__scd2c_claims" SET "done" = TRUE
-WHERE "lock_name" = 'people' AND "token" = (SELECT "token" FROM "people__scd2c_script_token") AND NOT "done";
-DROP TABLE IF EXISTS "people__scd2c_script_undo";
-DROP TABLE IF EXISTS "people__scd2c_script_aux";
-DROP TABLE IF EXISTS "people__scd2c_script_rows";
-DROP TABLE IF EXISTS "people__scd2c_script_ledger";
-DROP TABLE IF EXISTS "people__scd2c_script_last_token";
-DROP TABLE IF EXISTS "people__scd2c_script_token";
+UPDATE "people__scd2c_claims" SET "done" = TRUE WHERE "lock_name" = 'people'
+  AND "token" = (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token') AND NOT "done";
+DROP TABLE IF EXISTS "people__scd2c_script_parts";
 DROP TABLE IF EXISTS "people__scd2c_script_input";
 DROP TABLE IF EXISTS "people__scd2c_script_batch_id";
-DROP TABLE IF EXISTS "people__scd2c_script_batch";
-DROP TABLE IF EXISTS "people__scd2c_script_events";
 DROP TABLE IF EXISTS "people__scd2c_script_reach";
-DROP TABLE IF EXISTS "people__scd2c_script_events_2";
-DROP TABLE IF EXISTS "people__scd2c_script_ties";
+DROP TABLE IF EXISTS "people__scd2c_script_events";
 DROP TABLE IF EXISTS "people__scd2c_script_losers";
-DROP TABLE IF EXISTS "people__scd2c_script_events_3";
 DROP TABLE IF EXISTS "people__scd2c_script_tagged";
-DROP TABLE IF EXISTS "people__scd2c_script_late";
+DROP TABLE IF EXISTS "people__scd2c_script_parts_2";

@@ -224,6 +224,9 @@ func (s slicing) commitSlice(ctx context.Context, slice int64, deleted *deletion
 		if err != nil {
 			return err
 		}
+		if s.isLast(slice) && s.mode == durable {
+			s.session.Conn.EndWork()
+		}
 		entry, err = s.store().BatchUnderWay(ctx)
 		if err == nil && entry.Quarantined > 0 && !s.job.Quarantined && s.mode == durable {
 			err = s.input.Contexts.Save(ctx, s.session, entry.Batch)

@@ -29,6 +29,8 @@ type Capabilities struct {
 	// SkipsBlocks is set if a scan passes over the blocks whose least and greatest values rule them out.
 	// Rows are then written in order.
 	SkipsBlocks bool
+	// BoundsMerges is set if a Merge reads less of its table when it is given constant bounds.
+	BoundsMerges bool
 	// RowID names a hidden column that identifies a row throughout a transaction, if there is one.
 	RowID string
 	// RowAddress names a hidden column that says where a row is stored, until the row changes, if there is one.

@@ -142,6 +142,8 @@ type Merge struct {
 	// Gone is the output of Rows that asks for its key's row to be removed.
 	// Without it, rows are only added where their key is new.
 	Gone Expr
+	// Within, if set, holds for each row of the table, as Written, that Rows has the key of.
+	Within Expr
 }
 
 // Let sets a variable to the one output of a relation of at most one row.

@@ -12,7 +12,9 @@ type Table struct {
 	Schema, Name string
 	Catalog      string // only of a Foreign table
 	Purpose      string
-	Columns      []Column
+	// Query is set for the rows of a query in the engine's own SQL. They have no name, and are read under an alias.
+	Query   string
+	Columns []Column
 	// Key is unique, and is how rows are looked up. An engine that joins well without an index may leave it out.
 	Key []string
 	// Indexes are other ways to find rows, which only an engine with indexes makes.
@@ -101,6 +103,15 @@ func (t *Table) Column(name string) (Column, bool) {
 
 // Indexed reports whether rows are looked up by the table's key even on an engine that joins work tables well without.
 func (t *Table) Indexed() bool { return len(t.Key) > 0 && (!t.Work || t.Scratch) }
+
+// Bounded is the numbers and times in the table's key that are no part of a user's key, and so may be logged for good.
+func (t *Table) Bounded() Tuple {
+	return slices.DeleteFunc(t.All(), func(c Expr) bool {
+		at := slices.Index(t.Key, c.Name)
+		isOwn := t.Guarded || strings.HasPrefix(c.Name, "__scd2c_") || t.Amended && at == len(t.Key)-1
+		return at < 0 || !isOwn || !c.Type.IsInteger() && !c.Type.IsMoment()
+	})
+}
 
 // All refers to every column.
 func (t *Table) All() Tuple {

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/emit"
@@ -47,14 +46,8 @@ func (*cluster) Load(ctx context.Context, c *engine.Conn, s *engine.Spool) error
 		}
 		columns[i] = emit.Cast(s.Dialect, cell, column.Type) + " AS " + s.Dialect.Quote(column.Name)
 	}
-	const load = "%s SELECT %s FROM UNNEST(CAST(json_parse('[%s]') AS ARRAY(ARRAY(VARCHAR)))) AS loaded(cells)"
-	return c.LoadStaged(ctx, s.Table, func(table *ir.Table) error {
-		name, outputs := emit.TableName(s.Dialect, table), emit.List(columns)
-		start := "CREATE TABLE " + name + " AS"
-		return s.EachChunk(chunkBytes-len(outputs), nil, func(rows []byte) error {
-			sql := fmt.Sprintf(load, start, outputs, rows)
-			start = "INSERT INTO " + name
-			return c.ExecSQL(ctx, sql)
-		})
-	})
+	const load = "SELECT %s FROM UNNEST(CAST(json_parse('[%s]') AS ARRAY(ARRAY(VARCHAR)))) AS loaded(cells)"
+	outputs := emit.List(columns)
+	size := chunkBytes - 3*len(outputs) // the statement around it names the columns again
+	return c.LoadStaged(ctx, s, size, func(rows []byte) string { return fmt.Sprintf(load, outputs, rows) })
 }

@@ -20,6 +20,9 @@ func (p printer) merge(s ir.Merge) string {
 		}
 		columns, values = append(columns, column), append(values, given)
 	}
+	if s.Within.Exists() && !s.Within.Is(ir.True) {
+		on = append(on, p.expr(s.Within))
+	}
 	text := "MERGE INTO " + p.source(s.Into.As(ir.Written)) +
 		" USING " + Block(p.query(s.Rows)) + " AS " + ir.Given + " ON " + strings.Join(on, " AND ")
 	unmatched := " WHEN NOT MATCHED"

@@ -25,7 +25,9 @@ func (p printer) definitions(list []string, r ir.Relation) []string {
 		list = p.definitions(list, input)
 	}
 	if named, ok := r.(ir.Named); ok {
-		list = append(list, p.commonName(named.Name)+" AS "+Block(p.selection(named.Input)))
+		if text := p.commonName(named.Name) + " AS " + Block(p.selection(named.Input)); !slices.Contains(list, text) {
+			list = append(list, text)
+		}
 	}
 	return list
 }
@@ -224,6 +226,8 @@ func (p printer) table(t *ir.Table) string {
 func TableName(d Dialect, t *ir.Table) string {
 	if t == ir.Catalog {
 		return d.Catalog()
+	} else if t.Query != "" {
+		return Block(t.Query)
 	}
 	return strings.Join(each(t.Path(), d.Quote), ".")
 }

@@ -9,10 +9,12 @@ import (
 
 // Database carries out the steps that a Session makes.
 type Database interface {
-	// Exec returns the number of rows written.
+	// Exec returns the number of rows written. For a work table that may be -1, if the engine does not tell.
 	Exec(ctx context.Context, step ir.Step) (rows int64, err error)
 	// Query passes each row of a query to each.
-	Query(ctx context.Context, rows ir.Relation, each func([]value.Value)) error
+	Query(ctx context.Context, rows ir.Relation, each func([]value.Value) error) error
+	// Tables names, in small letters, a table if it exists, and those in its schema that start with a prefix.
+	Tables(ctx context.Context, t *ir.Table, prefix string) ([]string, error)
 }
 
 // call is one use of a session, and its only way to the database. After its first error it sends nothing more.
@@ -33,13 +35,14 @@ func (s *Session) do(ctx context.Context, work func(*call)) error {
 func (c *call) send(step ir.Step) (written int64) {
 	if c.script {
 		c.transcript = append(c.transcript, step)
+		return -1
 	} else if c.err == nil {
 		written, c.err = c.db.Exec(c.ctx, step)
 	}
 	return written
 }
 
-func (c *call) query(rows ir.Relation, each func([]value.Value)) {
+func (c *call) query(rows ir.Relation, each func([]value.Value) error) {
 	if c.err == nil {
 		c.err = c.db.Query(c.ctx, rows, each)
 	}

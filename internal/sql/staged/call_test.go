@@ -22,9 +22,13 @@ func (f *failing) Exec(context.Context, ir.Step) (int64, error) {
 	return 1, nil
 }
 
-func (f *failing) Query(ctx context.Context, _ ir.Relation, _ func([]value.Value)) error {
+func (f *failing) Query(ctx context.Context, _ ir.Relation, _ func([]value.Value) error) error {
 	_, err := f.Exec(ctx, ir.Step{})
 	return err
+}
+
+func (f *failing) Tables(ctx context.Context, _ *ir.Table, _ string) ([]string, error) {
+	return nil, f.Query(ctx, nil, nil)
 }
 
 func TestNothingIsSentAfterAFailure(t *testing.T) {
@@ -43,12 +47,12 @@ func TestNothingIsSentAfterAFailure(t *testing.T) {
 		return s.Commit(t.Context())
 	}
 	var whole failing
-	if err := batch(New(&whole)); err != nil || whole.sent < 10 {
+	if err := batch(New(&whole, ir.Capabilities{})); err != nil || whole.sent < 10 {
 		t.Fatalf("sent %d statements: %v", whole.sent, err)
 	}
 	for at := 1; at <= whole.sent; at++ {
 		db := failing{at: at}
-		if err := batch(New(&db)); !errors.Is(err, errCut) || db.sent != at {
+		if err := batch(New(&db, ir.Capabilities{})); !errors.Is(err, errCut) || db.sent != at {
 			t.Errorf("after a failure at %d, %d were sent: %v", at, db.sent, err)
 		}
 	}

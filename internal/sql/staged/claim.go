@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
@@ -53,18 +52,25 @@ type claim struct {
 // listing is an outcome as its claim names it. The outcome is in the schema of the claims.
 type listing struct {
 	Table    string   `json:"table"`
-	Outcome  string   `json:"outcome"`
 	Key      []string `json:"key"`
 	Columns  []string `json:"columns"`
 	Replaces bool     `json:"replaces,omitempty"`
 	Shown    bool     `json:"shown,omitempty"` // the table is in the target's schema, and that is another
+
+	// Formats 1 and 2 name an Outcome, which is a whole table. Their programs must not take a part for one.
+	Outcome string   `json:"outcome,omitempty"`
+	Work    string   `json:"work,omitempty"`
+	Part    string   `json:"part,omitempty"`
+	From    []string `json:"from,omitempty"` // the part's columns, if their names are other
+
+	within ir.Expr
 }
 
 // claims is what a session knows of its lock.
 type claims struct {
-	table *ir.Table
-	lock  string
-	shown string // the target's schema
+	table  *ir.Table
+	lock   string
+	target *ir.Table // as the lock names it
 
 	looked    bool
 	base      claim    // the last commit that the session's reads can have seen whole
@@ -72,6 +78,8 @@ type claims struct {
 	leftovers []string // the work tables of other sessions
 	own       string   // tells its work tables from theirs
 	fenced    bool     // its last commit only shut other writers out
+
+	baseToken, ownToken ir.Expr // how a script reads the token of the last commit, and that of its own
 }
 
 const overtaken = "another process has written to the flow meanwhile"
@@ -81,8 +89,16 @@ var ErrOvertaken error = diag.Lock.Errorf(overtaken).WithRetry()
 
 // Beside says whose work tables the session makes.
 func (s *Session) Beside(lock *ir.Table) {
-	s.claims = claims{table: Claims(lock), lock: strings.ToLower(cmp.Or(lock.Stem, lock).Name), shown: lock.Schema,
+	s.claims = claims{table: Claims(lock), lock: strings.ToLower(cmp.Or(lock.Stem, lock).Name), target: lock,
 		own: strings.ToLower(rand.Text()[:8])}
+}
+
+// owns reports whether a stored table is surely the flow's own.
+func (s *Session) owns(t *ir.Table) bool {
+	if s.table == nil || t.Foreign {
+		return false
+	}
+	return s.outcomeOf(t) != nil || t.String() == s.target.String() || Claims(t).String() == s.table.String()
 }
 
 // workPrefix has the number of the last commit. After the next, no other session can still need such a table.
@@ -116,32 +132,20 @@ func (c *call) lookOnce() bool {
 
 // look reads the claim, and lists the work tables.
 func (c *call) look() (last claim, work []string) {
-	prefix, hasClaims := c.anyWork(), false
-	names := func(where ...ir.Expr) ir.Relation {
-		return ir.SelectFrom(ir.Where(ir.CatalogTables.Rows(), where...), ir.Tuple{ir.CatalogTable}.Outputs())
+	if c.err == nil {
+		work, c.err = c.db.Tables(c.ctx, c.table, c.anyWork())
 	}
-	// The claims are asked for by name, since a catalog's list may misspell an unusual one.
-	isWork := ir.Prefix(ir.CatalogTable, int64(utf8.RuneCountInString(prefix))).Eq(ir.Str(prefix))
-	tables := ir.Union{Inputs: []ir.Relation{names(c.table.Listed()), names(c.table.InSchema(), isWork)}}
-	c.query(tables, func(row []value.Value) {
-		if name := row[0].Text; name == strings.ToLower(c.table.Name) {
-			hasClaims = true
-		} else {
-			work = append(work, name)
-		}
-	})
-	if !hasClaims {
+	at := slices.Index(work, strings.ToLower(c.table.Name))
+	if at < 0 {
 		return last, work
 	}
-	var outcomes string
+	work = slices.Delete(work, at, at+1)
 	columns := ir.Tuple{claimNumber, claimToken, claimDone, claimOutcomes}
-	c.query(ir.SelectFrom(c.claimWhere(), columns.Outputs()), func(row []value.Value) {
+	c.query(ir.SelectFrom(c.claimWhere(), columns.Outputs()), func(row []value.Value) error {
 		last.number, _ = strconv.ParseInt(row[0].Text, 10, 64) // it is a bigint
-		last.exists, last.token, last.open, outcomes = true, row[1].Text, row[2].Text != "true", row[3].Text
+		last.exists, last.token, last.open = true, row[1].Text, row[2].Text != "true"
+		return json.Unmarshal([]byte(row[3].Text), &last.outcomes)
 	})
-	if c.err == nil && last.exists {
-		c.err = json.Unmarshal([]byte(outcomes), &last.outcomes)
-	}
 	return last, work
 }
 

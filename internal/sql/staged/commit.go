@@ -1,10 +1,12 @@
 package staged
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -12,53 +14,66 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
-// Commit ends the transaction. After an error it may still have been claimed, and then the next writer finishes it.
+// Commit ends the transaction, and is not interrupted from its claim on.
+// After an error it may still have been claimed, and then the next writer finishes it.
 func (s *Session) Commit(ctx context.Context) error { return s.do(ctx, (*call).commit) }
 
 func (c *call) commit() {
-	var listed []listing
-	var tables []*ir.Table
-	c.tried = ""
-	// Guarded tables come last: whoever finds a batch in the ledger, or a receipt in a mirror, must find the rest.
-	for _, guarded := range []bool{false, true} {
-		for _, o := range c.outcomes {
-			if o.table.Guarded != guarded {
-				continue
-			}
-			c.settle(o)
-			if t := o.table; o.stored != nil {
-				tables = append(tables, o.stored)
-				listed = append(listed,
-					listing{t.Name, o.stored.Name, t.Key, t.All().Names(), o.replaces, t.Schema != c.table.Schema})
-			}
-		}
+	c.tried, c.atBegin = "", scope{maps.Clone(c.work), maps.Clone(c.variables)}
+	outcomes := c.outcomes
+	if wanted := c.settleAll(); len(wanted) > 0 {
+		c.compute(append(wanted, c.perishable()...)...)
 	}
-	c.Rollback()
-	if len(listed) == 0 {
-		return
-	}
-	c.flushAll()
+	c.compute()
 	if c.err != nil {
 		return
 	}
-	// Even a claim that fails may go through later, so from here on the outcomes are not this session's to drop.
-	c.made = slices.DeleteFunc(c.made, func(t *ir.Table) bool { return slices.Contains(tables, t) })
-	c.publish(listed)
-	for _, t := range tables {
-		c.drop(t)
+	c.end()
+	var listed []listing
+	tables := map[*ir.Table]bool{}
+	// Guarded tables come last: whoever finds a batch in the ledger, or a receipt in a mirror, must find the rest.
+	for _, guarded := range []bool{false, true} {
+		for _, o := range outcomes {
+			if p := o.rows.stored; p != nil && o.table.Guarded == guarded {
+				listed, tables[p.table] = append(listed, o.listing()), true
+			}
+		}
 	}
+	if len(listed) == 0 {
+		return
+	}
+	c.ctx = context.WithoutCancel(c.ctx)
+	if !c.base.open { // no merge of an earlier commit may still find its outcome
+		c.dropLeftovers(c.base.number)
+	}
+	if !c.script { // even a claim that fails may go through later, so only a later commit frees the outcomes
+		c.made = slices.DeleteFunc(c.made, func(t *ir.Table) bool { return tables[t] })
+		for t := range tables {
+			c.leftovers = append(c.leftovers, t.Name)
+		}
+	}
+	c.publish(listed)
 	c.dropLeftovers(c.base.number)
+}
+
+func (o *outcome) listing() listing {
+	t, p := o.table, o.rows.stored
+	l := listing{
+		Table: t.Name, Key: t.Key, Columns: t.All().Names(), Replaces: o.replaces, Shown: t.Schema != p.table.Schema,
+		Work: p.table.Name, Part: p.name, within: o.rows.within,
+	}
+	if !slices.Equal(p.columns, o.rows.All().Names()) {
+		l.From = p.columns
+	}
+	return l
 }
 
 // MayHaveClaimed reports whether the last Commit can have taken effect, whatever it returned.
 func (s *Session) MayHaveClaimed() bool { return s.tried != "" }
 
-// The variables of a script that hold the token of the last commit, and that of its own.
-var baseToken, ownToken = ir.Var("last_token", ir.Text), ir.Var("token", ir.Text)
-
 // publish claims a commit of some outcomes, or of none, and applies them.
 func (c *call) publish(listed []listing) {
-	base, token := c.valueOf(baseToken), c.valueOf(ownToken)
+	base, token := c.baseToken, c.ownToken
 	if !c.script {
 		if !c.lookOnce() {
 			return
@@ -73,7 +88,7 @@ func (c *call) publish(listed []listing) {
 	}
 	if c.err == nil {
 		c.base = claim{exists: true, number: c.base.number + 1, token: c.tried, outcomes: listed}
-		c.fenced = len(listed) == 0
+		c.fenced, c.baseToken = len(listed) == 0, token
 	}
 }
 
@@ -111,15 +126,15 @@ func (c *call) apply(listed []listing, token ir.Expr) {
 	for _, l := range listed {
 		table := &ir.Table{Schema: c.table.Schema, Name: l.Table, Key: l.Key}
 		if l.Shown {
-			table.Schema = c.shown
+			table.Schema = c.target.Schema
 		}
 		for _, name := range l.Columns {
 			table.Columns = append(table.Columns, ir.Column{Column: value.Column{Name: name}})
 		}
-		outcome := layout(table)
-		outcome.Schema, outcome.Name, outcome.Work = c.table.Schema, l.Outcome, true
-		whileOpen := ir.Join{Left: outcome.As("o"), Right: open}
-		merge := ir.Merge{Into: table, Rows: ir.SelectFrom(whileOpen, outcome.All().In("o").Outputs())}
+		columns := layout(table).All()
+		stored := part{&ir.Table{Schema: c.table.Schema, Name: cmp.Or(l.Work, l.Outcome)}, l.Part, l.From}
+		rows := stored.rows(ir.Join{Left: stored.table.Rows(), Right: open}, columns)
+		merge := ir.Merge{Into: table, Rows: rows, Within: l.within}
 		if l.Replaces {
 			merge.Gone = gone
 		}
@@ -137,7 +152,7 @@ func (c *call) apply(listed []listing, token ir.Expr) {
 // reshape drops or alters a stored table.
 // No commit covers that, so it first makes an empty one, which fails every other writer's.
 func (c *call) reshape(step ir.Step) {
-	c.flushAll()
+	c.compute(c.perishable()...)
 	if c.table != nil && !c.script && !c.fenced {
 		c.publish(nil)
 	}

@@ -1,28 +1,37 @@
 // Package staged runs steps on an engine that has no transactions, temporary tables,
-// variables or locks, and can only change one table atomically.
+// variables or locks, and can only change one table atomically. A statement is slow there, so it sends few.
 //
-// The steps of any command go in, and steps that need none of those come out:
+// The steps of any command go in. None is sent at once: each defines a result, which is rows that never change.
 //
-//   - A work table is a list of real tables with unique names. Each is written once, when its
-//     rows are first read, so the inserts in between make one statement.
-//   - A variable is replaced by its value.
+//   - A write to a work table is a new result, which takes over its name. A variable is a result of one row.
 //   - A transaction changes no stored table. Its writes are collected, for each table, as an
 //     outcome: the final row of each key that changed. Its own reads see them laid over the table.
+//   - A check is a result that must be empty.
 //
-// A commit then goes as follows. It needs no lock, lease or clock.
+// A query, a commit or any other change to a stored table then starts a round, which computes what that needs:
 //
-//  1. Write the outcomes to work tables.
+//   - A result is a WITH inside its reader. It is stored only if it would else be computed twice, and that
+//     is costly or could give other rows. If it turns out empty, whatever needs it is left out.
+//   - All that a round stores goes into one real table, as its parts, so that there is one to drop.
+//   - The checks, and the counts of the outcomes, ride in the next query.
+//   - A table that the flow's commits do not cover is read in the first round after its step.
+//
+// A commit goes as follows. It needs no lock, lease or clock.
+//
+//  1. Store the outcomes, and make the checks.
 //  2. Claim the commit, by a conditional update of one row. This is the commit point. It fails
 //     if anyone has committed since this session first looked, so nothing is built on a stale read.
 //  3. Merge each outcome into its table, the ledger last. Outcomes hold final values, so a repeat is harmless.
 //  4. Mark the claim as done, and drop the outcomes.
 //
-// The claim lists the outcomes, so the next writer does 3 and 4 for one that died. A merge
-// that outlives its client does no harm: it reads its outcome only while the claim is open, and the engine
-// must refuse it if another statement has changed those rows since it began.
+// The claim lists the outcomes, so the next writer does 3 and 4 for one that died. A merge that outlives its client
+// does no harm, whenever it wakes. If it began before its outcome was applied, the engine must refuse it, since
+// another statement has changed its rows. If it began later, it repeats that statement, or finds the claim done.
+// No next commit is applied until the outcome's table is dropped, so it cannot be read after that.
 //
 // session.go sorts the steps, and call.go sends them. work.go has the work tables, outcome.go the outcomes, and
-// relations.go the queries that stand in for writes. claim.go reads the claim, and commit.go writes it.
+// relations.go the queries that stand in for writes. result.go has the results, compute.go the rounds, and sheet.go
+// the way in which results share a table. claim.go reads the claim, and commit.go writes it.
 // script.go does all this without an engine.
 //
 // The package imports only core, and knows no engine.

@@ -3,8 +3,10 @@ package staged
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // The columns that an outcome has besides its table's.
@@ -17,16 +19,20 @@ var (
 // outcome is what the open transaction has written to a stored table: for each key, its row or that it is gone.
 type outcome struct {
 	table    *ir.Table
-	stored   *ir.Table // the writes before the pending ones, or nil
-	writes   []pending
-	replaces bool // it has more than inserts
+	rows     *result // as they were when they were last read
+	writes   []write // since then
+	replaces bool    // it has more than inserts
 	removes  bool
 	overlaps bool // it may have written a key twice
 }
 
 // layout is the columns of the outcome of a table.
 func layout(t *ir.Table) *ir.Table {
-	return &ir.Table{Name: t.Name, Key: t.Key, Columns: slices.Concat(t.Columns, ir.Required(gone))}
+	name := t.Name + reserved + "outcome"
+	if at := strings.LastIndex(t.Name, reserved); at >= 0 {
+		name = t.Name[at:] + "_outcome"
+	}
+	return &ir.Table{Name: name, Key: t.Key, Columns: slices.Concat(t.Columns, ir.Required(gone))}
 }
 
 func keyOf(t *ir.Table) (key ir.Tuple) {
@@ -44,25 +50,33 @@ func (s *Session) outcomeOf(t *ir.Table) *outcome {
 	return nil
 }
 
+// outcomeWith finds the outcome that a result is.
+func (s *Session) outcomeWith(r *result) *outcome {
+	if i := slices.IndexFunc(s.outcomes, func(o *outcome) bool { return o.rows == r }); i >= 0 {
+		return s.outcomes[i]
+	}
+	return nil
+}
+
 // collect adds a write to its table's outcome.
 func (c *call) collect(step ir.Step) {
 	read, t := step.Statement.Access()
 	o := c.outcomeOf(t)
 	if o == nil {
-		o = &outcome{table: t}
+		o = &outcome{table: t, rows: c.define(layout(t))}
 		c.outcomes = append(c.outcomes, o)
 	}
 	var removed, written ir.Relation
-	switch write := step.Statement.(type) {
+	switch change := step.Statement.(type) {
 	case ir.Insert:
 		written = read
 	case ir.Delete:
-		removed = removedKeys(t, read, write.Where)
+		removed = removedKeys(t, read, change.Where)
 	case ir.Update:
-		if slices.ContainsFunc(write.Set, func(o ir.Output) bool { return slices.Contains(t.Key, o.Name) }) {
-			removed = removedKeys(t, read, write.Where)
+		if slices.ContainsFunc(change.Set, func(o ir.Output) bool { return slices.Contains(t.Key, o.Name) }) {
+			removed = removedKeys(t, read, change.Where)
 		}
-		written = ir.SelectFrom(matching(t, read, write.Where), assigned(write, ir.True))
+		written = ir.SelectFrom(matching(t, read, change.Where), assigned(change, ir.True))
 	}
 	removed, written = c.resolve(removed, step.Disjoint), c.resolve(written, step.Disjoint)
 	_, adds := step.Statement.(ir.Insert)
@@ -72,16 +86,20 @@ func (c *call) collect(step ir.Step) {
 		}
 		rows, isRemoval := shapedLike(o.table, rows), i == 0
 		rows = ir.WithOutputs(rows, slices.Concat(ir.OutputsOf(rows), ir.Set(gone, truth(isRemoval))))
+		w := c.writeOf(step, rows)
+		if len(useful([]write{w})) == 0 {
+			continue
+		}
 		o.overlaps = o.overlaps || o.removes || !o.isEmpty() && !adds && !step.Disjoint
 		o.replaces, o.removes = o.replaces || !adds, o.removes || isRemoval
-		o.writes = append(o.writes, pending{step, rows})
+		o.writes = append(o.writes, w)
 		step.Purpose = ""
 	}
 }
 
 func truth(holds bool) ir.Expr { return ir.Lit(strconv.FormatBool(holds), ir.Boolean) }
 
-func (o *outcome) isEmpty() bool { return o.stored == nil && len(o.writes) == 0 }
+func (o *outcome) isEmpty() bool { return o.rows.isEmpty() && len(o.writes) == 0 }
 
 // matching is the rows that a keyed write changes.
 func matching(t *ir.Table, given ir.Relation, where ir.Expr) ir.Relation {
@@ -112,53 +130,76 @@ func removedKeys(t *ir.Table, given ir.Relation, where ir.Expr) ir.Relation {
 	return ir.DistinctFrom(ir.Where(given, others...), named.As(key))
 }
 
-// settle computes an outcome.
-func (c *call) settle(o *outcome) {
-	if len(o.writes) == 0 {
-		return
+// settle makes one result of all the writes so far.
+func (s *Session) settle(o *outcome) *result {
+	if len(o.writes) > 0 {
+		like, writes := layout(o.table), useful(slices.Concat([]write{s.copyOf(o.rows)}, o.writes))
+		if o.overlaps && len(writes) > 1 {
+			writes = []write{s.lastWrites(like, writes)}
+		}
+		o.rows, o.writes = s.define(like, writes...), nil
 	}
-	like, writes := layout(o.table), o.writes
-	if o.stored != nil {
-		writes = append([]pending{{rows: ir.SelectFrom(o.stored.Rows(), like.All().Outputs())}}, writes...)
+	return o.rows
+}
+
+func (s *Session) settleAll() (all []*result) {
+	for _, o := range s.outcomes {
+		all = append(all, s.settle(o))
 	}
-	rows := unionOfPending(writes)
-	if o.overlaps && len(writes) > 1 {
-		rows = lastWrites(like, writes)
-		like.Columns = append(like.Columns, ir.Required(writeOrder, rank)...)
-	}
-	if table := c.store(like, writes, rows); c.err == nil {
-		o.stored, o.writes = table, nil
-	}
+	return all
 }
 
 // lastWrites keeps the last of the writes to each key.
-func lastWrites(like *ir.Table, writes []pending) ir.Relation {
-	var all ir.Union
-	for i, p := range slices.Backward(writes) {
-		numbered := slices.Concat(ir.OutputsOf(p.rows), ir.Set(writeOrder, ir.Int(int64(i+1))))
-		all.Inputs = append(all.Inputs, ir.WithOutputs(p.rows, numbered))
+func (s *Session) lastWrites(like *ir.Table, writes []write) write {
+	for i, w := range writes {
+		numbered := slices.Concat(ir.OutputsOf(w.rows), ir.Set(writeOrder, ir.Int(int64(i+1))))
+		writes[i].rows = ir.WithOutputs(w.rows, numbered)
 	}
+	slices.Reverse(writes) // the first names the columns, and an insert does that more briefly than a removal
+	all := s.define(&ir.Table{Name: "writes", Columns: slices.Concat(like.Columns, ir.Required(writeOrder))}, writes...)
 	frame := &ir.Frame{Name: "last_first", Partition: keyOf(like), Order: ir.Tuple{writeOrder}.Descending()}
-	columns := append(like.All(), writeOrder).Outputs()
-	ranked := ir.With("ranked_writes", frame.Over(ir.With("writes", all), columns, ir.Set(rank, frame.RowNumber())))
-	return ir.SelectFrom(ir.Where(ranked, rank.Eq(ir.Int(1))), columns, ir.Set(rank, rank))
+	ranked := ir.With("ranked_writes", frame.Over(s.read(all), all.All().Outputs(), ir.Set(rank, frame.RowNumber())))
+	return s.newWrite(ir.Step{}, ir.SelectFrom(ir.Where(ranked, rank.Eq(ir.Int(1))), like.All().Outputs()))
+}
+
+// measure asks whether a stored outcome has rows, and between which keys.
+func (s *Session) measure(o *outcome) *result {
+	r, totals := o.rows, ir.Tuple{ir.Count()}
+	var bounded ir.Tuple
+	if s.can.BoundsMerges {
+		bounded = o.table.Bounded()
+	}
+	for _, c := range bounded {
+		totals = append(totals, ir.Min(c), ir.Max(c))
+	}
+	return s.question(s.newWrite(ir.Step{}, ir.Totals(s.read(r), totals...).Rows), func(row []value.Value) error {
+		if row[0].Text == "0" {
+			r.stored = nil
+			return nil
+		}
+		var terms []ir.Expr
+		for i, c := range bounded {
+			least, greatest := ir.Lit(row[2*i+1].Text, c.Type), ir.Lit(row[2*i+2].Text, c.Type)
+			terms = append(terms, ir.Test(ir.OpBetween, c.In(ir.Written), least, greatest))
+		}
+		r.within = ir.And(terms...)
+		return nil
+	})
 }
 
 // readStored is a stored table as the transaction sees it.
 func (c *call) readStored(scan ir.Scan) ir.Relation {
 	o := c.outcomeOf(scan.Table)
-	if o != nil {
-		c.settle(o)
-	}
-	if o == nil || o.stored == nil {
+	if o == nil || o.isEmpty() {
 		return scan
 	}
+	written := c.read(c.settle(o)).Table
 	all := o.table.All()
 	var kept ir.Relation = o.table.As("t")
 	if o.replaces {
-		kept = ir.Where(ir.LeftJoin(kept, o.stored.As("o"), keyOf(o.table).Match("o", "t")), gone.In("o").IsNull())
+		kept = ir.Where(ir.LeftJoin(kept, written.As("o"), keyOf(o.table).Match("o", "t")), gone.In("o").IsNull())
 	}
-	added := ir.SelectFrom(ir.Where(o.stored.Rows(), ir.Not(gone)), all.Outputs())
+	added := ir.SelectFrom(ir.Where(written.Rows(), ir.Not(gone)), all.Outputs())
 	both := ir.Union{Inputs: []ir.Relation{ir.SelectFrom(kept, all.In("t").Outputs()), added}}
 	return ir.With("with_writes", both).As(scan.Alias)
 }

@@ -1,6 +1,7 @@
 package staged
 
 import (
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -54,12 +55,8 @@ func assigned(u ir.Update, condition ir.Expr) []ir.Output {
 
 // shapedLike gives rows the columns of a table, in its order and with its types, as an insert would.
 func shapedLike(t *ir.Table, rows ir.Relation) ir.Relation {
+	rows = unsorted(rows)
 	given, outputs := ir.OutputsOf(rows), make([]ir.Output, len(t.Columns))
-	switch rows.(type) {
-	case ir.Sort, ir.Union:
-		given = ir.ColumnsOf(given).Outputs()
-		rows = ir.SelectFrom(ir.Named{Name: "added", Input: rows})
-	}
 	for i, c := range t.Columns {
 		e := ir.Null(c.Type)
 		if at := slices.IndexFunc(given, func(o ir.Output) bool { return o.Name == c.Name }); at >= 0 {
@@ -73,6 +70,18 @@ func shapedLike(t *ir.Table, rows ir.Relation) ir.Relation {
 		outputs[i] = e.As(c.Name)
 	}
 	return ir.WithOutputs(rows, outputs)
+}
+
+// unsorted gives rows a form whose outputs can be changed, and that can be an input of a union.
+func unsorted(rows ir.Relation) ir.Relation {
+	if sorted, isSort := rows.(ir.Sort); isSort && sorted.Limit == 0 && sorted.Offset == 0 {
+		rows = sorted.Input
+	}
+	switch rows.(type) {
+	case ir.Sort, ir.Union:
+		return ir.SelectFrom(ir.With("chosen", rows), ir.ColumnsOf(ir.OutputsOf(rows)).Outputs())
+	}
+	return rows
 }
 
 // withPlainNulls leaves the types of a union's columns to its first input.
@@ -91,41 +100,28 @@ func withPlainNulls(rows ir.Relation) ir.Relation {
 	}}.Rows(rows)
 }
 
-// unionOf is the rows of some real tables, which have the columns of like.
-func unionOf(like *ir.Table, tables []*ir.Table) ir.Relation {
-	writes := make([]pending, len(tables))
-	for i, t := range tables {
-		writes[i].rows = ir.SelectFrom(t.Rows(), like.All().Outputs())
+func unionOf(inputs []ir.Relation) ir.Relation {
+	if len(inputs) == 1 {
+		return inputs[0]
 	}
-	if len(writes) == 0 {
-		return shapedLike(like, ir.SelectFrom(ir.Where(nil, ir.False)))
-	}
-	return unionOfPending(writes)
+	return ir.Union{Inputs: inputs}
 }
 
-func unionOfPending(writes []pending) ir.Relation {
-	if len(writes) == 1 {
-		return writes[0].rows
-	}
-	var union ir.Union
-	for _, p := range writes {
-		union.Inputs = append(union.Inputs, p.rows)
-	}
-	return union
-}
-
-// withDistinctNames numbers the names that several queries brought into one statement.
+// withDistinctNames numbers the names that several queries brought into one statement, where they mean other rows.
 func withDistinctNames(rows ir.Relation) ir.Relation {
-	taken := map[string]bool{}
+	taken := map[string]ir.Relation{}
 	return ir.Rewriter{Relation: func(r ir.Relation) ir.Relation {
 		named, isNamed := r.(ir.Named)
 		if !isNamed {
 			return r
 		}
-		for n, name := 2, named.Name; taken[named.Name]; n++ {
+		for n, name := 2, named.Name; taken[named.Name] != nil; n++ {
+			if reflect.DeepEqual(taken[named.Name], named.Input) {
+				break
+			}
 			named.Name = name + "_" + strconv.Itoa(n)
 		}
-		taken[named.Name] = true
+		taken[named.Name] = named.Input
 		return named
 	}}.Rows(rows)
 }

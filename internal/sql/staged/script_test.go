@@ -68,21 +68,19 @@ func TestNoTableChangesBeforeTheClaimAndTheLedgerComesLast(t *testing.T) {
 	remove := ir.Delete{From: people, Using: input, Where: id.In(ir.Written).Eq(id.In(ir.Given))}
 	expect(t, outline(t, ir.Capabilities{}, addTo(ledger), remove, addTo(people)),
 		"merge claims from [], deletes false",
-		"make ~last_token from [claims]",
-		"make ~token from []",
-		"make ~rows from [~input ~input]", // a delete by whole keys does not read its table
-		"make ~ledger from [~input]",
+		"make ~parts from [claims]",
+		"make ~parts_2 from [~input ~input ~input]", // a delete by whole keys does not read its table
 		"update claims",
-		"merge people from [~rows claims], deletes true",
-		"merge ledger from [~ledger claims], deletes false",
+		"merge people from [~parts_2 claims], deletes true",
+		"merge ledger from [~parts_2 claims], deletes false",
 		"update claims")
 }
 
 func TestATransactionReadsItsOwnWrites(t *testing.T) {
-	count := ir.AssignTotal(ir.Var("people", ir.BigInt), people.Rows(), ir.Count())
-	expect(t, outline(t, ir.Capabilities{}, addTo(people), count)[3:5],
-		"make ~rows from [~input]",
-		"make ~people from [people ~rows]")
+	copyOver := ir.InsertInto(ledger, people.Rows(), people.All().Outputs())
+	expect(t, outline(t, ir.Capabilities{}, addTo(people), copyOver)[2:4],
+		"make ~outcome from [~input]",
+		"make ~ledger_outcome from [people ~outcome]")
 }
 
 // The first insert is computed after the second assignment, and must still see the first.
@@ -90,16 +88,16 @@ func TestAnEnginesOwnVariablesAreSetOnlyOnce(t *testing.T) {
 	most := ir.Var("most", ir.BigInt)
 	set, add := ir.AssignTotal(most, input.Rows(), ir.Max(id)), addTo(people, id.Eq(most))
 	expect(t, outline(t, ir.Capabilities{Variables: true}, set, add, set, add)[1:6],
-		"let last_token", "let token", "let most", "let most_2", "make ~rows from [~input ~input]")
+		"let last_token", "let token", "let most", "let most_2", "make ~outcome from [~input ~input]")
 }
 
 func TestOnlyADisjointWriteDoesWithoutTheWritesBefore(t *testing.T) {
 	rename := ir.UpdateWhere(people, id.Eq(ir.Int(1)), ir.Set(name, ir.Str("Bo")))
 	for disjoint, want := range map[bool][]string{
-		true:  {"make ~rows from [~input people]", "update claims"},
-		false: {"make ~rows from [~input]", "make ~rows_2 from [people ~rows ~rows]"},
+		true:  {"make ~outcome from [~input people]", "update claims"},
+		false: {"make ~outcome from [people ~input ~input]", "update claims"},
 	} {
 		steps := []ir.Step{{Statement: addTo(people)}, {Statement: rename, Disjoint: disjoint}}
-		expect(t, outlineSteps(t, ir.Capabilities{}, steps)[3:5], want...)
+		expect(t, outlineSteps(t, ir.Capabilities{}, steps)[2:4], want...)
 	}
 }

@@ -2,6 +2,7 @@ package staged
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
@@ -10,27 +11,31 @@ import (
 
 // Session stands in for an engine's own. It is not safe for concurrent use.
 type Session struct {
-	db Database
+	db  Database
+	can ir.Capabilities
 
-	script       bool        // the steps are only written down, so no result can be looked at
-	transcript   []ir.Step   // those steps
-	filled       []*ir.Table // the tables that the script writes
-	hasVariables bool        // the engine that runs the script can keep a value
+	script     bool        // the steps are only written down, so no result can be looked at
+	transcript []ir.Step   // those steps
+	filled     []*ir.Table // the tables that the script writes
 
-	variables map[string]ir.Expr
-	work      map[string]*workTable
-	made      []*ir.Table // the real tables behind the work tables and the outcomes
-	names     map[string]int
+	scope
+	results map[string]*result // those that are read, by the names that stand for them
+	defined int
+	checks  []*result   // that are still to be made
+	made    []*ir.Table // the real tables behind the results
+	names   map[string]int
 
 	inTransaction bool
+	atBegin       scope
 	outcomes      []*outcome
 
 	claims
 }
 
 // New starts a session. Until Beside or CatchUp is called, it can only read, and write single statements.
-func New(db Database) *Session {
-	return &Session{db: db, variables: map[string]ir.Expr{}, work: map[string]*workTable{}, names: map[string]int{}}
+func New(db Database, can ir.Capabilities) *Session {
+	empty := scope{map[string]*result{}, map[string]ir.Expr{}}
+	return &Session{db: db, can: can, scope: empty, results: map[string]*result{}, names: map[string]int{}}
 }
 
 // Exec runs a step that returns no rows.
@@ -39,7 +44,7 @@ func (s *Session) Exec(ctx context.Context, step ir.Step) error {
 }
 
 func (c *call) exec(step ir.Step) {
-	if c.isIdle(step.Statement) || c.err != nil {
+	if c.err != nil {
 		return
 	}
 	switch read, written := step.Statement.Access(); statement := step.Statement.(type) {
@@ -68,66 +73,74 @@ func (c *call) exec(step ir.Step) {
 		if statement.Table.Work {
 			c.createWork(step, statement.Table)
 		} else {
+			c.compute()
 			c.send(step)
 		}
 	case ir.Drop:
 		if statement.Table.Work {
 			delete(c.work, statement.Table.Name)
-			c.dropUnused()
+			if !c.script {
+				c.dropUnused()
+			}
 		} else {
 			c.reshape(step)
 		}
 	case ir.Alter, ir.Move:
 		c.reshape(step)
 	default:
+		c.compute()
 		c.send(step)
 	}
 }
 
-// IsIdle reports whether an empty work table leaves a statement with nothing to do.
-func (s *Session) IsIdle(ctx context.Context, statement ir.Statement) (idle bool, err error) {
-	err = s.do(ctx, func(c *call) { idle = c.isIdle(statement) })
-	return idle, err
+// Check has refuse called with the row of a must-be-empty step, if it has one.
+// That happens within a later call, before any query is answered or stored table changed, and is that call's error.
+func (s *Session) Check(ctx context.Context, step ir.Step, refuse func([]value.Value) error) error {
+	return s.do(ctx, func(c *call) { c.check(step, refuse) })
 }
 
-func (c *call) isIdle(statement ir.Statement) bool {
-	isEmpty := func(t *ir.Table) bool { return t.Work && c.work[t.Name] != nil && c.work[t.Name].isEmpty() }
-	needed := ir.Needs(statement)
-	for _, t := range needed {
-		if w := c.work[t.Name]; t.Work && w != nil && !slices.ContainsFunc(needed, isEmpty) {
-			c.flush(w)
+func (c *call) check(step ir.Step, refuse func([]value.Value) error) {
+	rows, _ := step.Statement.Access()
+	c.checks = append(c.checks, c.question(c.writeOf(step, c.resolve(rows, false)), refuse))
+}
+
+// Flush makes the checks so far, and reads the tables of others that the steps so far read.
+func (s *Session) Flush(ctx context.Context) error { return s.do(ctx, func(c *call) { c.compute() }) }
+
+// Query passes each of some rows to each.
+func (s *Session) Query(ctx context.Context, rows ir.Relation, each func([]value.Value) error) error {
+	return s.do(ctx, func(c *call) {
+		w := c.newWrite(ir.Step{}, c.resolve(rows, false))
+		if sorted, _ := rows.(ir.Sort); len(sorted.Order) > 0 {
+			w.cost.size += mostInStatement // only by itself does it keep its order
 		}
-	}
-	return slices.ContainsFunc(needed, isEmpty)
+		var outcomes []*result
+		if slices.ContainsFunc(w.reads, func(r *result) bool { return c.outcomeWith(r) != nil }) {
+			outcomes = c.settleAll() // the commit is likely to be next
+		}
+		c.compute(append(outcomes, c.question(w, each))...)
+	})
 }
 
-// Rows makes a query ready for the engine.
-func (s *Session) Rows(ctx context.Context, rows ir.Relation) (ready ir.Relation, err error) {
-	err = s.do(ctx, func(c *call) { ready = c.ready(rows) })
-	return ready, err
+// question is a result that is asked for.
+func (s *Session) question(w write, each func([]value.Value) error) *result {
+	columns := ir.ColumnsOf(ir.Numbered(ir.ColumnsOf(ir.OutputsOf(w.rows))))
+	r := s.define(&ir.Table{Name: "question", Columns: ir.Optional(columns...)}, w)
+	r.each = each
+	return r
 }
 
-func (c *call) ready(rows ir.Relation) ir.Relation { return withDistinctNames(c.resolve(rows, false)) }
-
-// resolve replaces variables by their values, and tables by the real ones that hold their rows.
-// The result stays true until a stored table changes. If disjoint is set, it lacks the transaction's writes.
+// resolve replaces variables and work tables by what they stand for at present.
+// It lays the transaction's writes over the stored tables, unless disjoint is set.
 func (c *call) resolve(rows ir.Relation, disjoint bool) ir.Relation {
-	var resolver ir.Rewriter
-	resolver.Leaf = func(e ir.Expr) ir.Expr {
-		if e.Op == ir.OpScalar {
-			return ir.Scalar(resolver.Rows(*e.Query).(ir.Sort))
-		}
-		return c.valueOf(e)
-	}
-	resolver.Relation = func(r ir.Relation) ir.Relation {
+	return rewriter(c.valueOf, func(r ir.Relation) ir.Relation {
 		if scan, isScan := r.(ir.Scan); isScan && scan.Table.Work {
-			return c.readWork(scan)
+			return c.read(c.workTable(scan.Table)).Table.As(scan.Alias)
 		} else if isScan && !disjoint {
 			return c.readStored(scan)
 		}
 		return r
-	}
-	return resolver.Rows(rows)
+	}).Rows(rows)
 }
 
 func (s *Session) valueOf(e ir.Expr) ir.Expr {
@@ -140,39 +153,46 @@ func (s *Session) valueOf(e ir.Expr) ir.Expr {
 	return ir.Null(e.Type)
 }
 
-// let keeps a value as a constant. A script keeps it in a variable, or else in a table of one row.
+// let keeps a value as a constant, or as a result. A script keeps it in a variable if the engine has those.
 func (c *call) let(step ir.Step, let ir.Let) {
 	rows, name, t := c.resolve(let.Value, false), let.Variable.Name, let.Variable.Type
 	set := ir.Null(t)
-	switch only, isProject := rows.(ir.Project); {
-	case isProject && only.Input == nil && only.Outputs[0].Expr.Op == ir.OpLiteral:
+	if only, is := rows.(ir.Project); is && only.Input == nil && only.Outputs[0].Expr.Op == ir.OpLiteral {
 		set.Value = only.Outputs[0].Expr.Value
-	case c.hasVariables: // a new one each time, since rows that read the last value may not be computed yet
-		set = ir.Var(c.uniqueName(name), t)
-		step.Statement = ir.Let{Variable: set, Value: withDistinctNames(rows)}
-		c.send(step)
-	case c.script:
-		like := &ir.Table{Name: name, Columns: ir.Optional(ir.Col(ir.OutputsOf(rows)[0].Name, t))}
-		table := c.store(like, []pending{{step: step}}, shapedLike(like, rows))
-		set = ir.Scalar(ir.Sort{Input: ir.SelectFrom(table.Rows(), like.All().Outputs())})
-	default:
-		c.query(withDistinctNames(rows), func(row []value.Value) { set.Value = row[0] })
+		c.variables[name] = set
+		return
 	}
-	c.variables[name] = set
+	like := &ir.Table{Name: name, Columns: ir.Optional(ir.Col(ir.OutputsOf(rows)[0].Name, t))}
+	r := c.define(like, c.newWrite(step, shapedLike(like, rows)))
+	r.value = set
+	switch {
+	case !c.script:
+		r.each = func(row []value.Value) error {
+			r.value.Value = row[0]
+			return nil
+		}
+	case c.can.Variables: // a new one each time, since rows that read the last value may not be computed yet
+		set = ir.Var(c.uniqueName(name), t)
+		w := c.newWrite(step, rows)
+		w.step.Statement, w.needs = ir.Let{Variable: set}, nil
+		c.checks, c.variables[name] = append(c.checks, c.question(w, unheard)), set
+		return
+	}
+	c.variables[name] = ir.Var(c.read(r).Table.Name, t)
 }
 
 // writeNow changes a stored table outside a transaction.
 // An update or a delete reads no other table, and loses its alias.
 func (c *call) writeNow(step ir.Step) {
-	c.flushAll()
-	plain := ir.Rewriter{Leaf: func(e ir.Expr) ir.Expr { return c.valueOf(e.In("")) }}
-	switch write := step.Statement.(type) {
+	plain := ir.Rewriter{Leaf: func(e ir.Expr) ir.Expr { return c.expander().Expr(c.valueOf(e.In(""))) }}
+	c.compute(c.perishable()...)
+	switch change := step.Statement.(type) {
 	case ir.Insert: // without a key, two that race would both succeed
-		step.Statement = ir.Merge{Into: write.Into, Rows: c.ready(write.Rows)}
+		step.Statement = ir.Merge{Into: change.Into, Rows: c.ready(c.resolve(change.Rows, false))}
 	case ir.Update:
-		step.Statement = ir.Update{Table: write.Table, Where: plain.Expr(write.Where), Set: plain.Outputs(write.Set)}
+		step.Statement = ir.Update{Table: change.Table, Where: plain.Expr(change.Where), Set: plain.Outputs(change.Set)}
 	case ir.Delete:
-		step.Statement = ir.Delete{From: write.From, Where: plain.Expr(write.Where)}
+		step.Statement = ir.Delete{From: change.From, Where: plain.Expr(change.Where)}
 	}
 	c.send(step)
 }
@@ -186,10 +206,22 @@ func (c *call) alone(step ir.Step) {
 }
 
 // Begin starts a transaction.
-func (s *Session) Begin() { s.inTransaction = true }
+func (s *Session) Begin() {
+	s.inTransaction, s.atBegin = true, scope{maps.Clone(s.work), maps.Clone(s.variables)}
+	for _, r := range s.work {
+		r.isRead = true
+	}
+}
 
-// Rollback forgets the transaction's writes to stored tables. Those to work tables stay.
-func (s *Session) Rollback() { s.inTransaction, s.outcomes = false, nil }
+// Rollback forgets all that the open transaction has done, if there is one, and the checks that are still to be made.
+func (s *Session) Rollback() {
+	if s.inTransaction {
+		s.scope = s.atBegin
+	}
+	s.end()
+}
+
+func (s *Session) end() { s.inTransaction, s.atBegin, s.outcomes, s.checks = false, scope{}, nil, nil }
 
 // Close drops the work tables.
 func (s *Session) Close(ctx context.Context) error { return s.do(ctx, (*call).close) }

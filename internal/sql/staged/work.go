@@ -7,89 +7,54 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
-// pending is some rows that a step has written, and that no statement has computed yet.
-type pending struct {
-	step ir.Step
-	rows ir.Relation
+// scope is what the names in a step stand for.
+type scope struct {
+	work      map[string]*result
+	variables map[string]ir.Expr // a constant, a result, or one of the engine's own
 }
 
-// workTable is the union of some real tables and of some pending writes.
-type workTable struct {
-	*ir.Table
-	stored []*ir.Table
-	writes []pending
-}
-
-func (w *workTable) isEmpty() bool { return len(w.stored)+len(w.writes) == 0 }
-
-// mostStored keeps a union short, in a work table that outlives many batches.
-const mostStored = 4
-
-func (c *call) flush(w *workTable) {
-	if len(w.writes) == 0 {
-		return
-	}
-	kept, writes := w.stored, w.writes
-	if len(kept) == mostStored {
-		kept, writes = nil, append([]pending{{rows: unionOf(w.Table, kept)}}, writes...)
-	}
-	if table := c.store(w.Table, writes, unionOfPending(writes)); table != nil {
-		kept = append(kept, table)
-	}
-	if c.err == nil {
-		w.stored, w.writes = kept, nil
-	}
-}
-
-// flushAll comes before a stored table changes, since a pending write must show it as it was.
-func (c *call) flushAll() {
-	for _, name := range slices.Sorted(maps.Keys(c.work)) {
-		c.flush(c.work[name])
-	}
-}
-
-// store computes the rows that some writes come to, as a new table. It returns nil for no rows.
-func (c *call) store(like *ir.Table, writes []pending, rows ir.Relation) *ir.Table {
-	table := c.newTable(like)
-	if c.err != nil {
-		return nil
-	}
-	var purposes []string
-	for _, p := range writes {
-		if p.step.Purpose != "" {
-			purposes = append(purposes, p.step.Purpose)
+// named is the results that a later step can read.
+func (s *Session) named() (all []*result) {
+	for _, names := range []scope{s.scope, s.atBegin} {
+		all = slices.AppendSeq(all, maps.Values(names.work))
+		for _, v := range names.variables {
+			if r := s.results[v.Name]; r != nil {
+				all = append(all, r)
+			}
 		}
 	}
-	create := ir.CreateAs{Table: table, Rows: withDistinctNames(withPlainNulls(rows))}
-	step := writes[len(writes)-1].step.Phase.Step(create, "%s", strings.Join(purposes, "; "))
-	if written := c.send(step); c.err != nil {
-		c.err = fmt.Errorf("%s: %w", step.Name(), c.err)
-	} else if written != 0 || c.script {
-		return table
-	}
-	return nil
+	return all
 }
 
-// newTable names a real table with the columns of another.
-func (c *call) newTable(like *ir.Table) *ir.Table {
-	prefix, role := c.workPrefix(), like.Name
-	if c.err != nil {
-		return nil
+// held is the results that the session may yet need.
+func (s *Session) held() []*result {
+	all := slices.Concat(s.named(), s.checks)
+	for _, o := range s.outcomes {
+		all = append(all, o.rows)
+		for _, w := range o.writes {
+			all = append(all, w.reads...)
+		}
 	}
-	if at := strings.LastIndex(role, reserved); at >= 0 {
-		role = role[at+len(reserved):]
-	} else if len(like.Key) > 0 {
-		role = "rows"
+	return all
+}
+
+// perishable is the results that must be computed before a stored table changes. Variables become constants then.
+func (s *Session) perishable() []*result {
+	named := s.named()
+	reviewed(named)
+	return slices.DeleteFunc(named, func(r *result) bool { return r.failed || !r.cost.readsStored && r.each == nil })
+}
+
+// name makes a table one of the session's real ones.
+func (c *call) name(t *ir.Table, role string) {
+	if prefix := c.workPrefix(); c.err == nil {
+		t.Schema, t.Name = c.table.Schema, prefix+c.uniqueName(role)
+		c.made = append(c.made, t)
 	}
-	name := prefix + c.uniqueName(role)
-	table := &ir.Table{Schema: c.table.Schema, Name: name, Columns: like.Columns, Key: like.Key, Work: true}
-	c.made = append(c.made, table)
-	return table
 }
 
 // uniqueName numbers a name from its second use on.
@@ -104,78 +69,108 @@ func (s *Session) uniqueName(name string) string {
 // createWork makes a work table empty. In a script, one that no step fills gets a real table, since scd2c run
 // would load it. As an empty one it would hide every step.
 func (c *call) createWork(step ir.Step, t *ir.Table) {
-	w := &workTable{Table: t}
-	c.work[t.Name] = w
+	r := c.define(t)
+	c.work[t.Name] = r
 	if !c.script {
 		c.dropUnused()
 	} else if !slices.ContainsFunc(c.filled, func(filled *ir.Table) bool { return filled.Name == t.Name }) {
-		w.stored = []*ir.Table{c.newTable(t)}
-		step.Statement = ir.Create{Table: w.stored[0]}
+		r.stored = &part{table: &ir.Table{Columns: t.Columns, Key: t.Key, Work: true}}
+		c.name(r.stored.table, r.role)
+		step.Statement = ir.Create{Table: r.stored.table}
 		c.send(step)
 	}
 }
 
-// Load adds a real table to a work table. Fill must make it, with the columns in their order.
-func (s *Session) Load(ctx context.Context, t *ir.Table, fill func(real *ir.Table) error) error {
+// Load adds rows to a work table. Chunks passes on the texts of queries that have its columns.
+// A single one waits until it is read, and so needs no real table of its own.
+func (s *Session) Load(ctx context.Context, t *ir.Table, chunks func(each func(query string) error) error) error {
 	c := call{Session: s, ctx: ctx}
-	w, table := c.workTable(t), c.newTable(t)
-	if c.err != nil {
+	loaded, own := c.define(t), newSheet(false)
+	err := chunks(func(query string) error {
+		if loaded.isPending() {
+			c.store(own, []*result{loaded})
+		}
+		chunk := &ir.Table{Query: query, Columns: t.Columns}
+		loaded.writes = []write{{
+			step: ir.Step{Phase: ir.Read, Purpose: "loading rows"},
+			rows: ir.SelectFrom(chunk.As("chunk"), t.All().Outputs()), cost: cost{size: mostInStatement},
+		}}
 		return c.err
+	})
+	if err == nil && loaded.stored != nil {
+		c.store(own, []*result{loaded})
 	}
-	if err := fill(table); err != nil {
-		return err
+	if c.err = cmp.Or(c.err, err); c.err == nil {
+		c.add(t, c.copyOf(loaded))
 	}
-	w.stored = append(w.stored, table)
-	return nil
+	return c.err
 }
 
-func (c *call) workTable(t *ir.Table) *workTable {
+func (c *call) workTable(t *ir.Table) *result {
 	if c.work[t.Name] == nil {
 		c.err = cmp.Or(c.err, fmt.Errorf("internal error: there is no work table %s", t))
-		return &workTable{Table: t}
+		return c.define(t)
 	}
 	return c.work[t.Name]
 }
 
-func (c *call) readWork(scan ir.Scan) ir.Relation {
-	w := c.workTable(scan.Table)
-	c.flush(w)
-	if len(w.stored) == 1 {
-		return w.stored[0].As(scan.Alias)
+// add inserts into a work table.
+func (c *call) add(t *ir.Table, w write) {
+	before := c.workTable(t)
+	writes := before.writes
+	if before.isRead || before.stored != nil {
+		writes = []write{c.copyOf(before)}
 	}
-	return ir.With(strings.TrimPrefix(w.Name, reserved), unionOf(w.Table, w.stored)).As(scan.Alias)
+	c.work[t.Name] = c.define(t, slices.Concat(writes, []write{w})...)
 }
 
-// writeWork changes no real table: an update or a delete gives a copy.
+// writeWork gives a work table's name to a new result.
 func (c *call) writeWork(step ir.Step) {
 	rows, t := step.Statement.Access()
-	switch write := step.Statement.(type) {
+	switch change := step.Statement.(type) {
 	case ir.Update:
-		rows = afterUpdate(write)
+		rows = afterUpdate(change)
 	case ir.Delete:
-		rows = afterDelete(write)
+		rows = afterDelete(change)
 	}
-	w, rows := c.workTable(t), c.resolve(rows, false)
-	if c.err != nil {
-		return
+	w := c.writeOf(step, shapedLike(t, c.resolve(rows, false)))
+	if _, adds := step.Statement.(ir.Insert); adds {
+		c.add(t, w)
+	} else {
+		w.otherwise = []write{c.copyOf(c.workTable(t))}
+		c.work[t.Name] = c.define(t, w)
 	}
-	if _, adds := step.Statement.(ir.Insert); !adds {
-		w.stored = nil
-	}
-	w.writes = append(w.writes, pending{step, shapedLike(w.Table, rows)})
 }
 
-// dropUnused drops the real tables that nothing can read any more. A script's variable may be read to the end.
+// writeOf is newWrite for rows that change nothing if the step has nothing to do.
+func (c *call) writeOf(step ir.Step, rows ir.Relation) write {
+	w := c.newWrite(step, rows)
+	for _, t := range step.Needs() {
+		if t.Work {
+			w.needs = append(w.needs, c.workTable(t))
+		}
+	}
+	return w
+}
+
+// EndWork says that no later step reads the work tables, or a variable that the open transaction has computed.
+// They then need not outlast its commit.
+func (s *Session) EndWork() {
+	clear(s.work)
+	clear(s.atBegin.work)
+	maps.DeleteFunc(s.variables, func(name string, v ir.Expr) bool {
+		return s.results[v.Name] != nil && v.Name != s.atBegin.variables[name].Name
+	})
+}
+
+// dropUnused drops the real tables that nothing can read any more.
 func (c *call) dropUnused() {
-	if c.script && len(c.variables) > 0 {
-		return
+	uses, used := usesFrom(c.held()), map[*ir.Table]bool{}
+	maps.DeleteFunc(c.results, func(_ string, r *result) bool { return uses[r] == 0 })
+	for r := range uses {
+		if r.stored != nil {
+			used[r.stored.table] = true
+		}
 	}
-	var used []*ir.Table
-	for _, w := range c.work {
-		used = slices.Concat(used, w.stored, ir.Scanned(unionOfPending(w.writes)))
-	}
-	for _, o := range c.outcomes {
-		used = append(append(used, o.stored), ir.Scanned(unionOfPending(o.writes))...)
-	}
-	c.made = slices.DeleteFunc(c.made, func(t *ir.Table) bool { return !slices.Contains(used, t) && c.drop(t) })
+	c.made = slices.DeleteFunc(c.made, func(t *ir.Table) bool { return !used[t] && c.drop(t) })
 }
