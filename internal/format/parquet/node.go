@@ -64,10 +64,13 @@ func converted(element *format.SchemaElement, to deprecated.ConvertedType) bool 
 func (n *node) flat() bool { return n.toText != nil && !n.repeated }
 
 func (n *node) columnType() value.Type {
-	if n.flat() {
-		return n.typ
+	switch {
+	case !n.flat():
+		return value.JSON.Type()
+	case n.form == record.Null: // the file tells no type, and another may
+		return value.Type{}
 	}
-	return value.JSON.Type()
+	return n.typ
 }
 
 // read fills the cell of a top-level column: with JSON, if it is nested.
