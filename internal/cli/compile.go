@@ -85,7 +85,7 @@ func (a *app) planCommand() *cobra.Command {
 		if *verbose {
 			text += emit.Trees(compiler.For(l).Script(engine, false, program.Whole))
 		}
-		return a.writePlan(text)
+		return a.writePlan(planLine{Plan: text, Input: inputTypes(l.Flow), OnNewColumn: l.Flow.OnNewColumn})
 	})
 }
 

@@ -93,9 +93,9 @@ func (a *app) planFolder(dir, format string) error {
 	if err != nil {
 		return err
 	} else if format == "mermaid" {
-		return a.writePlan(folder.Mermaid(flows))
+		return a.writePlan(planLine{Plan: folder.Mermaid(flows)})
 	}
-	return a.writePlan(folder.Graph(flows))
+	return a.writePlan(planLine{Plan: folder.Graph(flows)})
 }
 
 // forFlow is the app for one flow of a folder, which prints beside the others.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/retry"
 )
@@ -75,15 +76,32 @@ func (a *app) writeSQL(text string, err error) error {
 	return nil
 }
 
-func (a *app) writePlan(text string) error {
+func (a *app) writePlan(line planLine) error {
 	if !a.json {
-		return a.write(text, nil)
+		return a.write(line.Plan, nil)
 	}
-	a.sayJSON(struct {
-		head
-		Plan string `json:"plan"`
-	}{a.head(statusOK), text})
+	line.head = a.head(statusOK)
+	a.sayJSON(line)
 	return nil
+}
+
+// planLine also tells a program that makes a flow's input which types the flow has settled.
+type planLine struct {
+	head
+	Plan        string            `json:"plan"`
+	Input       map[string]string `json:"input,omitempty"`
+	OnNewColumn flow.NewColumns   `json:"on_new_column,omitempty"`
+}
+
+// inputTypes goes by the names in the input, which differ from the flow's under from.
+func inputTypes(f *flow.Flow) map[string]string {
+	types := map[string]string{}
+	for _, c := range f.InputColumns() {
+		for _, name := range f.Source.Mappings.Of(c.Name).From {
+			types[name] = c.Type.String()
+		}
+	}
+	return types
 }
 
 // failure is the line of a command that failed.

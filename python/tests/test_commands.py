@@ -1,4 +1,5 @@
 import dataclasses
+import json
 import pickle
 import re
 import subprocess
@@ -23,7 +24,7 @@ def test_each_command_has_a_method():
     commands = set(re.findall(r"^  ([a-z]+)  +[A-Z]", listing, re.MULTILINE)) - {"help", "completion"}
     assert "run" in commands
     for command in commands:
-        name = {"compile": "sql"}.get(command, command)
+        name = {"compile": "sql", "export": "export_dbt"}.get(command, command)
         methods = [getattr(owner, name) for owner in (scd2c.Flow, scd2c.Folder, scd2c) if hasattr(owner, name)]
         assert methods, command
         assert all(method.__doc__ for method in methods)
@@ -78,7 +79,9 @@ def test_changing_a_flow(make_flow):
 def test_adopting_and_verifying(make_flow):
     with duckdb.connect("scd2c.duckdb") as connection:
         connection.sql("CREATE TABLE old AS SELECT 1 AS id, 1 AS seq, 'Oslo' AS city, 1 AS a, NULL::INT AS b")
+        connection.sql("CREATE TABLE marked AS SELECT *, false AS gone, 7 AS job FROM old")
     flow = make_flow(COLUMNS)
+    assert flow.adopt("marked", start="a", end="b", deleted="gone", ignore="job").status == "proposed"
     flow.adopt("old", start="a", end="b", inclusive_ends=False, yes=True)
     assert flow.verify().checks > 0
     with pytest.raises(scd2c.DifferenceError) as raised:
@@ -136,6 +139,44 @@ def test_init_writes_a_spec_that_runs(write):
     assert "keys: [id]" in draft.guesses
     assert Path("flow.yaml").read_text() == draft.spec
     assert scd2c.Flow("flow.yaml").run()[0].opened == 1
+
+
+def test_each_snapshot_of_dbt_gets_a_spec_or_a_refusal(write):
+    source = {"schema": "main", "identifier": "people", "relation_name": '"main"."people"'}
+    config = {"materialized": "snapshot", "strategy": "check", "check_cols": "all"}
+    snapshots = {
+        f"snapshot.shop.{name}": {
+            "name": name,
+            "alias": name,
+            "schema": "main",
+            "raw_code": "select * from {{ source('app', 'people') }}",
+            "depends_on": {"nodes": ["source.shop.app.people"]},
+            "config": {**config, "unique_key": key},
+        }
+        for name, key in {"by_id": "id", "by_email": "lower(email)"}.items()
+    }
+    metadata = {"dbt_schema_version": "dbt/manifest/v12.json", "adapter_type": "duckdb"}
+    manifest = {"metadata": metadata, "nodes": snapshots, "sources": {"source.shop.app.people": source}}
+    with pytest.raises(scd2c.SpecError) as raised:
+        scd2c.init_dbt(write("manifest.json", json.dumps(manifest)), output="flows", db="shop.duckdb")
+    (draft,) = raised.value.results
+    assert (raised.value.flow, draft.snapshot) == ("by_email", "by_id")
+    assert Path(draft.output).read_text() == draft.spec
+    assert re.fullmatch(r"scd2c adopt flows/by_id\.yaml .* --db shop\.duckdb --yes", draft.adopt)
+
+
+def test_sources_for_dbt(make_flow):
+    flow = make_flow(COLUMNS)
+    sources = flow.export_dbt(warn_after=timedelta(hours=5), error_after="9d")
+    assert re.search(r"name: people\n.*count: 5, period: hour.*count: 216, period: hour", sources, re.DOTALL)
+    assert scd2c.Folder(".").export_dbt(warn_after=5 * 3600, error_after="9d") == sources
+
+
+def test_a_tilde_is_the_home_folder(write, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path("home").absolute()))
+    scd2c.init(write("home/a.csv", "id,seq\n1,1\n"), output="~/flow.yaml")
+    assert scd2c.Flow("~/flow.yaml", db="~/a.duckdb").run("~/a.csv")[0].opened == 1
+    assert Path("home/a.duckdb").exists()
 
 
 def test_a_folder(write):

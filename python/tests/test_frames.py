@@ -5,9 +5,11 @@ from decimal import Decimal
 from uuid import UUID
 
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import scd2c
@@ -126,19 +128,57 @@ def test_integers_with_a_gap(flow, caplog):
 
 
 def test_the_first_of_a_calls_frames_decides(flow):
-    whole = pd.DataFrame(rows([1, 2]))
-    with pytest.raises(scd2c.DataError, match="int64 in the first frame"):
-        flow.run(whole, pd.DataFrame(rows([2.5], seq=2)))
     with pytest.raises(scd2c.DataError, match="rounded"):
         flow.run(pa.table(rows([Decimal("1.5")])), pa.table(rows([0.1234567891234], seq=2)))
+    flow.reset(yes=True)
+    whole = pd.DataFrame(rows([1, 2]))
+    with pytest.raises(scd2c.DataError, match="does not fit bigint"):
+        flow.run(whole, pd.DataFrame(rows([2.5], seq=2)))
+    flow.reset(yes=True)
     flow.run(whole, pd.DataFrame(rows([None], seq=2)), pd.DataFrame(rows([None, 3], seq=3)))
     assert current(flow) == [None, 3]
+
+
+def test_a_later_column_without_values_does_not_make_text(flow):
+    pq.write_table(pa.table(rows([None], seq=3)), "blank.parquet")
+    flow.run(pd.DataFrame(rows([date(2025, 3, 1)])), pd.DataFrame(rows([float("nan")], seq=2)), "blank.parquet")
+    assert flow.show()["v"].to_pylist() == [date(2025, 3, 1), None]
+
+
+@pytest.mark.parametrize("listed", ["", "columns: {id: bigint, seq: bigint}\n"])
+def test_a_column_that_comes_later_is_checked_and_widened_too(make_flow, listed):
+    flow = make_flow("on_new_column: add\n" + listed)
+    flow.run(pd.DataFrame({"id": [0], "seq": [0]}))
+    with pytest.raises(scd2c.DataError, match='"v" has no value'):
+        flow.run(pd.DataFrame(rows([None])))
+    for seq, value in enumerate([Decimal("1.5"), Decimal("10.25"), None], 1):
+        flow.run(pd.DataFrame(rows([value], seq)))
+    assert flow.show()["v"].to_pylist() == [None, Decimal("1.5"), Decimal("10.25"), None]
+
+
+def test_a_column_that_is_renamed_or_ignored_needs_no_type(make_flow):
+    columns = "columns: {id: bigint, seq: bigint, w: {type: int, from: V}}\n"
+    assert make_flow(columns + "on_new_column: add\n").run(pd.DataFrame(rows([None])))
+    assert make_flow(columns + "on_new_column: ignore\n").run(pd.DataFrame(rows([1], seq=2)).assign(other=None))
+
+
+def test_a_first_frame_with_decimals_is_skipped_the_second_time(flow):
+    frame = pd.DataFrame(rows([Decimal("1.50")]))
+    assert [flow.run(frame)[0].status for _ in range(2)] == ["applied", "skipped"]
+
+
+def test_a_dict_does_not_depend_on_those_beside_it(flow):
+    held = {"n": np.int64(2**53 + 1), "sum": Decimal("0.10"), "on": date(2025, 3, 1), "of": np.array([1, np.nan])}
+    flow.run(pd.DataFrame(rows([held, {"n": "many", "ok": True}, {}, None])))
+    assert flow.run(pd.DataFrame(rows([held], seq=2)))[0].opened == 0
+    first = '{"n":9007199254740993,"of":[1,null],"on":"2025-03-01","sum":0.1}'
+    assert current(flow) == [first, '{"n":"many","ok":true}', "{}", None]
 
 
 def test_only_a_named_index_is_a_column(flow):
     frame = pd.DataFrame(rows(["a", "b", "c", "d"]))
     flow.run(frame[frame.v != "b"], frame.set_index("id"), frame.drop(columns="id").rename_axis("id"))
-    flow.run(frame.set_index("id", drop=False))
+    flow.run(frame.set_index("id", drop=False), pa.Table.from_pandas(frame.iloc[[0, 1, 3]]))
     assert flow.show().column_names == ["id", "seq", "v", "__START_AT", "__END_AT"]
     assert current(flow) == ["a", "b", "c", "d"]
 
@@ -150,18 +190,30 @@ def test_categories_and_nested_values(flow):
     assert flow.show()["tags"].to_pylist() == ['["x"]', "[]"]
 
 
-@pytest.mark.parametrize(
-    "frame",
-    [
-        pd.DataFrame(rows([timedelta(days=1)])),
-        pd.DataFrame(rows([pd.Period("2025-03")])),
-        pd.DataFrame(rows([1, "a"])),
-        pl.DataFrame(rows([[timedelta(days=1)]])),
-        pl.DataFrame(rows([object()])),
-        duckdb.sql("SELECT 1 AS id, 1 AS seq, INTERVAL 1 DAY AS v"),
-    ],
-    ids=["duration", "period", "mixture", "nested duration", "object", "interval"],
-)
+def objects(*values):
+    return pd.DataFrame(rows(pd.Series(values, dtype=object)))
+
+
+UNTYPED = {
+    "duration": pd.DataFrame(rows([timedelta(days=1)])),
+    "period": pd.DataFrame(rows([pd.Period("2025-03")])),
+    "number and text": objects(1, "a"),
+    "number and boolean": objects(1.5, True),
+    "text and bytes": objects("a", b"b"),
+    "date and time": objects(date(2025, 3, 1), datetime(2025, 3, 1, 5)),
+    "zone and none": objects(datetime(2025, 3, 1), datetime(2025, 3, 1, tzinfo=EAST)),
+    "clock with a zone": objects(time(5, tzinfo=EAST)),
+    "duration in a dict": objects({"a": timedelta(days=1)}),
+    "nested duration": pl.DataFrame(rows([[timedelta(days=1)]])),
+    "object": pl.DataFrame(rows([object()])),
+    **{
+        value: duckdb.sql(f"SELECT 1 AS id, 1 AS seq, {value} AS v")
+        for value in ("INTERVAL 1 DAY", "'05:00:00+02'::TIMETZ", "['101'::BIT]", "1::UHUGEINT")
+    },
+}
+
+
+@pytest.mark.parametrize("frame", UNTYPED.values(), ids=UNTYPED)
 def test_what_has_no_type_is_refused_by_name(flow, frame):
     with pytest.raises(scd2c.DataError, match='column "v"'):
         flow.run(frame)
@@ -173,6 +225,14 @@ def test_what_has_no_type_is_refused_by_name(flow, frame):
 def test_what_cannot_be_stored_exactly_is_refused(flow, values, said):
     with pytest.raises(scd2c.DataError, match=said):
         flow.run(pa.table(rows(values)))
+
+
+def test_times_among_objects_keep_their_instants(flow):
+    with pytest.raises(scd2c.DataError, match="sub_microseconds"):
+        flow.run(objects(pd.Timestamp("2025-03-01 00:00:00.000000001")))
+    moments = [datetime(2025, 3, 1, tzinfo=EAST), None, pd.Timestamp("2025-03-01", tz="UTC")]
+    flow.run(objects(*moments))
+    assert current(flow) == moments
 
 
 @pytest.mark.parametrize("wrong", [None, ["a.csv"], {"id": [1]}, pl.Series([1])])

@@ -26,7 +26,7 @@ from ._errors import (
 from ._flow import Flow
 from ._folder import Folder
 from ._frames import Frame
-from ._init import init
+from ._init import init, init_dbt
 from ._program import program
 from ._results import (
     AggregateStatus,
@@ -77,6 +77,7 @@ __all__ = [
     "Verdict",
     "Waiting",
     "init",
+    "init_dbt",
     "program",
 ]
 

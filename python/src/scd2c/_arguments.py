@@ -30,7 +30,7 @@ def text(value: object) -> str:
 
 
 def path(value: Path) -> str:
-    name = os.fspath(value)
+    name = os.path.expanduser(value)  # no shell does it here
     return "./-" if name == "-" else name  # the program would read its standard input
 
 

@@ -1,5 +1,6 @@
 """The commands on one flow."""
 
+import dataclasses
 import json
 import os
 import tempfile
@@ -14,7 +15,7 @@ from ._arguments import Duration, Key, Path, Value, duration, parts, path, text,
 from ._errors import Error, SchemaError, SpecError
 from ._frames import Input, as_files
 from ._program import Caller, has_result
-from ._results import Batch, Change, LogEntry, Printed, Status, Verdict, Written, decode
+from ._results import Batch, Change, LogEntry, Planned, Printed, Status, Verdict, Written, decode
 from ._timeline import Timeline
 
 
@@ -44,7 +45,7 @@ class Flow:
     ) -> None:
         if isinstance(spec, Mapping):
             self._spec, stdin = "-", json.dumps(spec, default=_plain, ensure_ascii=False, indent=1)  # JSON is YAML
-        elif os.path.isdir(spec):
+        elif os.path.isdir(path(spec)):
             raise SpecError(f"{os.fspath(spec)} is a folder", "name one spec in it, or use scd2c.Folder")
         else:
             self._spec, stdin = path(spec), ""
@@ -75,7 +76,7 @@ class Flow:
         The list is empty if there was nothing to do. A batch that was applied before is skipped, and so is a whole run
         whose `run_id` has finished. A frame that is a snapshot needs `at`, its version.
         """
-        with as_files(inputs, self._knows_types) as files:
+        with as_files(inputs, self._planned) as files:
             return self._caller.results(
                 Batch,
                 "run",
@@ -179,7 +180,7 @@ class Flow:
 
     def verify(self, *inputs: Input, source: bool = False, at: Value | None = None) -> Verdict:
         """Checks the stored tables, also against the whole feed or the source table. Raises `DifferenceError`."""
-        with as_files(inputs, lambda: True) as files:
+        with as_files(inputs, self._planned) as files:
             return self._caller.results(Verdict, "verify", [self._spec, *files], source=source, at=at)[0]
 
     def plan(self, dialect: str | None = None, *, verbose: bool = False) -> str:
@@ -189,6 +190,11 @@ class Flow:
     def sql(self, dialect: str | None = None, *, part: str | None = None, split: bool = False) -> str:
         """The script that the command `compile` prints. `part` is "setup" or "batch"."""
         return self._caller.results(Printed, "compile", [self._spec], dialect=dialect, part=part, split=split)[0].sql
+
+    def export_dbt(self, *, warn_after: Duration | None = None, error_after: Duration | None = None) -> str:
+        """The YAML that declares the flow's tables to dbt as sources, with freshness and tests."""
+        limits = {"warn_after": duration(warn_after), "error_after": duration(error_after)}
+        return self._caller.results(Printed, "export", ["dbt", self._spec], **limits)[0].sources
 
     def undo(self, *batches: int, yes: bool = False) -> Change:
         """Takes batches back, by their numbers, and keeps all the others. It acts only with `yes`."""
@@ -207,6 +213,8 @@ class Flow:
         open_end: Value | None = None,
         inclusive_ends: bool | None = None,
         surrogate_key: str | None = None,
+        deleted: str | None = None,
+        ignore: str | None = None,
         yes: bool = False,
     ) -> Change:
         """Starts the flow from a history that another tool made. It acts only with `yes`."""
@@ -219,6 +227,8 @@ class Flow:
             open_end=open_end,
             inclusive_ends=None if inclusive_ends is None else text(inclusive_ends),
             surrogate_key=surrogate_key,
+            deleted=deleted,
+            ignore=ignore,
         )
 
     def forget(self, *keys: Key, yes: bool = False) -> Change:
@@ -246,15 +256,15 @@ class Flow:
             with pq.ParquetFile(file) as rows:
                 return rows.read(), written
 
-    def _knows_types(self) -> bool:
-        """Whether the spec or the stored flow has the columns, or the next frame will decide them."""
+    def _planned(self) -> Planned:
+        # Unless a database is named, plan looks no further than a spec with columns, and misses those added since.
+        caller = dataclasses.replace(self._caller, db=self._caller.db or os.environ.get("SCD2C_DB") or "scd2c.duckdb")
         try:
-            self.plan()
+            return caller.results(Planned, "plan", [self._spec])[0]
         except SpecError as error:
             if error.code != "no-columns":
                 raise
-            return False
-        return True
+            return Planned()
 
 
 def _plain(value: object) -> object:

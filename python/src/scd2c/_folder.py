@@ -28,7 +28,7 @@ class Folder:
         memory_limit: str | None = None,
         progress: bool = True,
     ) -> None:
-        if os.path.isfile(folder):
+        if os.path.isfile(path(folder)):
             raise SpecError(f"{os.fspath(folder)} is a file", "name its folder, or use scd2c.Flow")
         self._folder = path(folder)
         self._caller = Caller(db, dict(vars or {}), wait, memory_limit, progress)
@@ -105,6 +105,11 @@ class Folder:
         """The flows' scripts, in the order in which to run them."""
         scripts = self._caller.results(Printed, "compile", [self._folder], dialect=dialect, part=part, split=split)
         return "".join(script.sql for script in scripts)
+
+    def export_dbt(self, *, warn_after: Duration | None = None, error_after: Duration | None = None) -> str:
+        """The YAML that declares all the flows' tables to dbt as sources, with freshness and tests."""
+        limits = {"warn_after": duration(warn_after), "error_after": duration(error_after)}
+        return self._caller.results(Printed, "export", ["dbt", self._folder], **limits)[0].sources
 
     def golden(self, *dialects: str, update: bool = False) -> list[Snapshot]:
         """Compares each spec's plan and SQL with the files that pin them, and raises `DifferenceError` if they differ.

@@ -5,12 +5,16 @@ widened, and one that would be stored with another meaning is refused.
 """
 
 import functools
+import json
 import os
+import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from datetime import datetime, time
 from decimal import Decimal
+from numbers import Number, Real
 from typing import Any, Protocol
 
 import pyarrow as pa
@@ -20,11 +24,14 @@ import pyarrow.parquet as pq
 from . import _arguments
 from ._child import logger
 from ._errors import DataError
+from ._results import Planned
 
 _MOST_DIGITS = 38
 _SPARE_SCALE = 9
 _EXACT_IN_A_FLOAT = 2**53
 _KNOWN_EXTENSIONS = ("arrow.uuid", "arrow.json")
+_MISREAD_FROM_DUCKDB = ("TIME WITH TIME ZONE", "UHUGEINT", "BIT")
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 _ARROW_REFUSALS = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError)
 
 
@@ -43,9 +50,9 @@ Input = _arguments.Path | Frame
 
 
 @contextmanager
-def as_files(inputs: Sequence[Input], knows_types: Callable[[], bool]) -> Iterator[list[str]]:
+def as_files(inputs: Sequence[Input], planned: Callable[[], Planned]) -> Iterator[list[str]]:
     """A path for each input. Those of frames last until the block ends."""
-    first_types = _FirstTypes(knows_types)
+    first_types = _FirstTypes(planned)
     with ExitStack() as files:
         yield [
             _arguments.path(given) if isinstance(given, str | os.PathLike) else _write(given, files, first_types)
@@ -54,54 +61,48 @@ def as_files(inputs: Sequence[Input], knows_types: Callable[[], bool]) -> Iterat
 
 
 class _FirstTypes:
-    """The types that a call's frames will give a flow which has none yet."""
+    """The types that a call's frames will give the columns which have none yet."""
 
-    def __init__(self, knows_types: Callable[[], bool]) -> None:
-        self.knows_types = functools.cache(knows_types)  # it calls the program, so it is asked last
+    def __init__(self, planned: Callable[[], Planned]) -> None:
+        self._planned = functools.cache(planned)  # it calls the program, so it is asked last
         self._types: dict[str, Any] = {}
 
+    def in_flow(self, name: str) -> str | None:
+        types = {known.lower(): kind for known, kind in self._planned().input.items()}
+        return types.get(name.strip().lower())
+
+    def is_open(self, name: str) -> bool:
+        return self._planned().on_new_column == "add" and self.in_flow(name) is None
+
     def settle(self, name: str, column: Any, library: str) -> Any:
-        if len(column) == 0 and name not in self._types:
-            return column
         if name in self._types:
-            return self._follow(name, column)
+            return pa.nulls(len(column), self._types[name]) if _is_untyped(column, library) else column
+        if len(column) == 0:
+            return column
         self._types[name] = column.type
-        if _is_untyped(column, library) and not self.knows_types():
+        if _is_untyped(column, library) and self.is_open(name):
             raise DataError(
-                f'the column "{name}" has no value, so the first frame does not tell its type',
+                f'the column "{name}" has no value, so its first frame does not tell its type',
                 "list the types under `columns` in the spec, or give the column a type in the frame",
             )
-        if library == "pandas" and _may_be_integers(column) and not self.knows_types():
+        if library == "pandas" and _may_be_integers(column) and self.is_open(name):
             logger.warning('the column "%s" becomes a double; if it holds integers, give it the dtype Int64', name)
         return column
 
-    def _follow(self, name: str, column: Any) -> Any:
-        """The program would make text of a column whose types differ among the files of a flow's first run."""
-        first, blank = self._types[name], column.null_count == len(column)
-        if column.type == first or not (blank or (_is_number(first) and _is_number(column.type))):
-            return column
-        if self.knows_types():
-            return column
-        try:
-            return pa.nulls(len(column), first) if blank else _cast_exactly(column, first)
-        except pa.ArrowInvalid as error:
-            raise DataError(
-                f'the column "{name}" is {first} in the first frame, and a later one does not fit that: {error}',
-                "list the types under `columns` in the spec",
-            ) from error
-
 
 def _write(frame: Frame, files: ExitStack, first_types: _FirstTypes) -> str:
-    library, table = _to_arrow(frame)
     # Messages name the file. A snapshot's version can come from its name or its folder's, so those have no digits.
     folder = os.path.join(files.enter_context(tempfile.TemporaryDirectory(prefix="scd2c-")), "frame")
     os.mkdir(folder)
-    path = os.path.join(folder, f"{library}.parquet")
     try:
+        library, table = _to_arrow(frame)
+        # Arrow keeps the index of a filtered pandas frame, and hands it on to the other libraries.
+        table = table.drop_columns(list(filter(_UNNAMED_INDEX.fullmatch, table.column_names)))
         columns = [
             first_types.settle(name, _fit(name, column, library, first_types), library)
             for name, column in zip(table.column_names, table.columns, strict=True)
         ]
+        path = os.path.join(folder, f"{library}.parquet")
         pq.write_table(pa.table(columns, names=table.column_names), path, store_schema=False)
     except _ARROW_REFUSALS as error:
         raise DataError(f"cannot write the frame as Parquet: {error}", "cast the column to a plain type") from error
@@ -118,12 +119,21 @@ def _to_arrow(frame: Any) -> tuple[str, pa.Table]:
         return "pandas", _from_pandas(frame)
     if _is_from(frame, "polars", "LazyFrame") or _is_from(frame, "polars", "DataFrame"):
         return "polars", _from_polars(frame.lazy().collect())
+    if _is_from(frame, "duckdb", "DuckDBPyRelation"):
+        return "duckdb", _from_duckdb(frame)
     try:
         reader = pa.RecordBatchReader.from_stream(frame)
     except (TypeError, pa.ArrowInvalid) as error:
         wanted = "a path, a pandas, Polars or Arrow table, or a DuckDB relation"
         raise TypeError(f"an input is {wanted}, and not {type(frame).__name__}") from error
-    return "duckdb" if _is_from(frame, "duckdb", "DuckDBPyRelation") else "arrow", reader.read_all()
+    return "arrow", reader.read_all()
+
+
+def _from_duckdb(relation: Any) -> pa.Table:
+    for name, kind in zip(relation.columns, relation.types, strict=True):
+        if str(kind).partition("[")[0] in _MISREAD_FROM_DUCKDB:
+            raise DataError(f'the column "{name}" holds {kind}, which Arrow would misread', "cast it to VARCHAR")
+    return pa.RecordBatchReader.from_stream(relation).read_all()
 
 
 def _from_pandas(frame: Any) -> pa.Table:
@@ -136,13 +146,56 @@ def _from_pandas(frame: Any) -> pa.Table:
 
 def _from_series(name: str, series: Any) -> Any:
     try:
-        try:
-            return pa.array(series, from_pandas=True)
-        except OverflowError:  # Python's integers have no limit
-            numbers = [Decimal(number) if isinstance(number, int) else number for number in series]
-            return pa.array(numbers, pa.decimal128(_MOST_DIGITS, 0), from_pandas=True)
+        return _from_objects(series) if series.dtype == object else pa.array(series, from_pandas=True)
     except _ARROW_REFUSALS as error:
         raise DataError(f'cannot read the column "{name}": {error}', "give it one type, with astype") from error
+
+
+def _from_objects(series: Any) -> Any:
+    """Left alone, Arrow would bend some values to fit others, such as a time to the date before it."""
+    present = series.dropna().tolist()
+    if present and _is_nested(present[0]):
+        texts = (None if text == "null" else text for text in map(_json, series))
+        return pa.ExtensionArray.from_storage(pa.json_(), pa.array(texts, pa.string()))
+    try:
+        column = pa.array(series, from_pandas=True)
+    except OverflowError:  # Python's integers have no limit
+        numbers = [Decimal(number) if isinstance(number, int) else number for number in series]
+        return pa.array(numbers, pa.decimal128(_MOST_DIGITS, 0), from_pandas=True)
+    if pa.types.is_string(column.type):
+        return column
+    sorts = set(map(_sort_of, present))
+    if len(sorts) > 1 or "time with a zone" in sorts:
+        raise pa.ArrowTypeError(f"it holds {' and '.join(sorted(sorts))}")
+    if pa.types.is_timestamp(column.type) and any(getattr(moment, "nanosecond", 0) for moment in present):
+        return pa.array(series, pa.timestamp("ns", column.type.tz), from_pandas=True)
+    return column
+
+
+def _sort_of(value: object) -> str:
+    if isinstance(value, datetime | time):
+        return ("time" if isinstance(value, time) else "datetime") + (" with a zone" if value.tzinfo else "")
+    return "number" if isinstance(value, Number) and not isinstance(value, bool) else type(value).__name__
+
+
+def _is_nested(value: object) -> bool:
+    return bool(sys.modules["pandas"].api.types.is_list_like(value, allow_sets=False))
+
+
+def _json(value: Any) -> str:
+    """Arrow would give each dict the keys of all the others, so that an unchanged one could open a version."""
+    pandas, numpy = sys.modules["pandas"], sys.modules["numpy"]
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{json.dumps(_arguments.text(key))}:{_json(item)}" for key, item in value.items()) + "}"
+    if _is_nested(value):
+        return "[" + ",".join(map(_json, value)) + "]"
+    if pandas.isna(value):
+        return "null"
+    if isinstance(value, Real | Decimal | numpy.bool_):
+        return _arguments.text(value).lower()
+    if isinstance(value, _arguments.Value | numpy.datetime64):
+        return json.dumps(_arguments.text(value))
+    raise pa.ArrowTypeError(f"JSON has no place for a {type(value).__name__}")
 
 
 def _from_polars(frame: Any) -> pa.Table:
@@ -168,23 +221,11 @@ def _is_untyped(column: Any, library: str) -> bool:
     return guessed and len(column) == column.null_count
 
 
-def _is_number(kind: Any) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-
-
 def _may_be_integers(column: Any) -> bool:
     """pandas makes floats of integers with a gap."""
     if not pa.types.is_float64(column.type) or column.null_count == 0:
         return False
     return bool(pc.all(pc.equal(pc.floor(column), column)).as_py())
-
-
-def _cast_exactly(column: Any, kind: Any) -> Any:
-    """Arrow's own check lets some casts round, such as that of a float to a decimal."""
-    cast = column.cast(kind)
-    if not cast.cast(column.type).equals(column):
-        raise pa.ArrowInvalid("a value would be rounded")
-    return cast
 
 
 def _largest(column: Any) -> Decimal:
@@ -232,9 +273,10 @@ def _widen_decimal(name: str, column: Any, library: str, first_types: _FirstType
     whole_digits = len(str(int(_largest(column))))
     # A type with no room to spare was taken from the values. Polars gives all the digits, and guesses the scale.
     guessed = precision - scale <= whole_digits or (library == "polars" and precision == _MOST_DIGITS)
-    # A column that has its type may be text, which would keep the zeros.
-    if guessed and whole_digits + _SPARE_SCALE <= _MOST_DIGITS and not first_types.knows_types():
-        scale = max(scale, _SPARE_SCALE)
+    # A column of text would keep the zeros. One of decimals gets them each time, so that the same frame is skipped.
+    if guessed and whole_digits + _SPARE_SCALE <= _MOST_DIGITS:
+        is_decimal = (first_types.in_flow(name) or "decimal").startswith("decimal")
+        scale = max(scale, _SPARE_SCALE) if is_decimal else scale
     try:
         return column.cast(pa.decimal128(_MOST_DIGITS, max(scale, 0)))
     except pa.ArrowInvalid as error:

@@ -1,4 +1,4 @@
-"""Writing a spec from a sample."""
+"""Writing a spec from a sample, or from dbt's snapshots."""
 
 from ._arguments import Path, path, text
 from ._program import Caller, refuse_password
@@ -29,7 +29,7 @@ def init(
         Draft,
         "init",
         [] if sample is None else [path(sample)],
-        output=output,
+        output=None if output is None else path(output),
         table=table,
         source_db=source_db,
         capture=capture,
@@ -39,3 +39,12 @@ def init(
         sasl=sasl,
         tls=None if tls is None else text(tls),
     )[0]
+
+
+def init_dbt(manifest: Path, *, output: Path, db: Path | None = None) -> list[Draft]:
+    """Writes a spec into the folder `output` for each snapshot in a dbt project's manifest.
+
+    It opens no database, and `db` only goes into each draft's `adopt` command.
+    A snapshot that cannot be carried over raises `SpecError`, whose `flow` names it, after the others are written.
+    """
+    return Caller(db).results(Draft, "init", [], dbt=path(manifest), output=path(output))

@@ -52,7 +52,7 @@ class Caller:
 
     def stream(self, command: str, arguments: Sequence[str], **options: object) -> Generator[Line | Error, None, None]:
         """Yields the command's results and failures as they come."""
-        db, secrets = _without_password(None if self.db is None else os.fspath(self.db))
+        db, secrets = _without_password(None if self.db is None else os.path.expanduser(self.db))
         variables = {f"SCD2C_VAR_{name.upper()}": _arguments.text(value) for name, value in self.vars.items()}
         environment = {**os.environ, **secrets, **variables, "SCD2C_CALLER_PID": str(os.getpid())}
         wait = _arguments.duration(self.wait)

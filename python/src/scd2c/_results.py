@@ -185,6 +185,15 @@ class Pinned:
 class Printed:
     sql: str = ""
     plan: str = ""
+    sources: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Planned:
+    """The types of the columns that a flow reads, and what it does with another. A flow without types takes any."""
+
+    input: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    on_new_column: str = "add"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,12 +209,17 @@ class Written:
 
 @dataclass(frozen=True, kw_only=True)
 class Draft:
-    """The YAML of a spec that `init` wrote. Check its `guesses` before the first run."""
+    """The YAML of a spec that `init` wrote. Check its `guesses` before the first run.
+
+    From `init_dbt` it also has the `snapshot`'s name, and in `adopt` the shell command that takes over its table.
+    """
 
     spec: str
     output: str | None = None
     guesses: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    snapshot: str | None = None
+    adopt: str | None = None
 
 
 def decode(kind: type[Result], line: Line) -> Result:
