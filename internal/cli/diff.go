@@ -27,17 +27,9 @@ func (a *app) diffCommand() *cobra.Command {
 	require(command, "from", "to")
 
 	return a.onFlow(command, 0, func(ctx context.Context, _ []string) error {
-		if err := a.checkRowFlags(how); err != nil {
-			return err
-		}
 		if flags.Changed("key") {
 			comparison.Key = splitValues(*key)
 		}
-		if how.sql {
-			return a.writeSQL(inspect.DiffSQL(ctx, a.config, comparison))
-		}
-		return a.printRows(how, func(start inspect.Start) error {
-			return inspect.Diff(ctx, a.config, comparison, start)
-		})
+		return a.list(ctx, how, comparison)
 	})
 }

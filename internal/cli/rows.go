@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"io"
@@ -61,6 +62,16 @@ func (a *app) checkRowFlags(how *rowFlags) error {
 
 // mayDraw reports whether the rows go to a person who has asked for no format.
 func (a *app) mayDraw(how *rowFlags) bool { return isTerminal(a.stdout) && !how.hasFormat() && !a.json }
+
+// list prints some rows of the flow, or their query.
+func (a *app) list(ctx context.Context, how *rowFlags, rows inspect.Rows) error {
+	if err := a.checkRowFlags(how); err != nil {
+		return err
+	} else if how.sql {
+		return a.writeSQL(inspect.SQL(ctx, a.config, rows))
+	}
+	return a.printRows(how, func(start inspect.Start) error { return inspect.Read(ctx, a.config, rows, start) })
+}
 
 // printRows prints the rows that read gives, or writes them to --output.
 func (a *app) printRows(how *rowFlags, read func(inspect.Start) error) error {

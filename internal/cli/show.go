@@ -36,19 +36,13 @@ func (a *app) showCommand() *cobra.Command {
 		return h.Start != "" && len(view.Key) >= len(h.Key) && !view.Current && view.AsOf == ""
 	}
 	return a.onFlow(command, 1, func(ctx context.Context, args []string) error {
-		if err := a.checkRowFlags(how); err != nil {
-			return err
-		}
 		if len(args) > 1 {
 			view.Aggregate = args[1]
 		}
 		if flags.Changed("key") {
 			view.Key = splitValues(*key)
 		}
-		if how.sql {
-			return a.writeSQL(inspect.ShowSQL(ctx, a.config, view))
-		}
-		return a.printRows(how, func(start inspect.Start) error { return inspect.Show(ctx, a.config, view, start) })
+		return a.list(ctx, how, view)
 	})
 }
 

@@ -52,44 +52,64 @@ type Heading struct {
 // Start is given the heading, and returns the function that is given each row.
 type Start func(Heading) func([]value.Value) error
 
-// Show reads the rows of a view.
-func Show(ctx context.Context, config session.Config, view View, start Start) error {
+// Rows is a View or a Comparison.
+type Rows interface {
+	list(context.Context, *session.Session, *schema.Layout) (listing, error)
+}
+
+// listing is the query for some rows.
+type listing struct {
+	Heading
+	query   ir.Query
+	purpose string
+	noTable bool // the query's table is not made yet, so there are no rows
+}
+
+// Read reads some rows.
+func Read(ctx context.Context, config session.Config, rows Rows, start Start) error {
 	return reading(ctx, config, func(s *session.Session, f *schema.Layout) error {
-		if view.wantsQuarantine(f) {
-			return showQuarantine(ctx, s, view, start)
-		}
-		query, err := view.query(ctx, s, f)
+		l, err := rows.list(ctx, s, f)
 		if err != nil {
 			return err
 		}
-		table := view.table(f)
-		heading := Heading{Columns: table.Columns, Key: ir.Refer(table.Key...).Names()}
-		if view.Aggregate == "" {
-			heading.Start, heading.End, heading.OpenEnd = f.Flow.Output.Start, f.Flow.Output.End, f.Flow.Output.OpenEnd
+		each := start(l.Heading)
+		if l.noTable {
+			return nil
 		}
-		return s.Conn.Query(ctx, query, start(heading))
+		return s.Conn.Query(ctx, l.query, each)
 	})
 }
 
-// ShowSQL prints the query that Show runs.
-func ShowSQL(ctx context.Context, config session.Config, view View) (sql string, err error) {
-	err = reading(ctx, config, func(s *session.Session, f *schema.Layout) (err error) {
-		query, purpose := store.BadRows(s.Meta), "the quarantine of "+f.Target.String()
-		if !view.wantsQuarantine(f) {
-			query, err = view.query(ctx, s, f)
-			if err != nil {
-				return err
-			}
-			purpose = "the rows of " + f.Output(view.Aggregate).Table.String()
+// SQL prints the query that Read runs.
+func SQL(ctx context.Context, config session.Config, rows Rows) (sql string, err error) {
+	err = reading(ctx, config, func(s *session.Session, f *schema.Layout) error {
+		l, err := rows.list(ctx, s, f)
+		if err == nil {
+			sql = s.Queries(ir.Read.Step(l.query, "%s", l.purpose))
 		}
-		if view.KnownAt != "" {
-			purpose += " as known at " + view.KnownAt + ". " +
-				"The query is exact for as long as scd2c show would answer it."
-		}
-		sql = s.Queries(ir.Read.Step(query, "%s", purpose))
-		return nil
+		return err
 	})
 	return sql, err
+}
+
+func (v View) list(ctx context.Context, s *session.Session, f *schema.Layout) (l listing, err error) {
+	if v.Quarantine || f.Aggregate(v.Aggregate) == nil && v.Aggregate == "quarantine" {
+		return v.listQuarantine(ctx, s, f)
+	}
+	l.query, err = v.query(ctx, s, f)
+	if err != nil {
+		return l, err
+	}
+	table := v.table(f)
+	l.Heading = Heading{Columns: table.Columns, Key: ir.Refer(table.Key...).Names()}
+	if v.Aggregate == "" {
+		l.Start, l.End, l.OpenEnd = f.Flow.Output.Start, f.Flow.Output.End, f.Flow.Output.OpenEnd
+	}
+	l.purpose = "the rows of " + table.Table.String()
+	if v.KnownAt != "" {
+		l.purpose += " as known at " + v.KnownAt + ". The query is exact for as long as scd2c show would answer it."
+	}
+	return l, nil
 }
 
 // table lacks output.changed_at under --known-at, since that is not kept of the past.
@@ -100,24 +120,17 @@ func (v View) table(f *schema.Layout) schema.OutputTable {
 	return f.Visible(v.Aggregate)
 }
 
-func (v View) wantsQuarantine(f *schema.Layout) bool {
-	return v.Quarantine || f.Aggregate(v.Aggregate) == nil && v.Aggregate == "quarantine"
-}
-
-func showQuarantine(ctx context.Context, s *session.Session, view View, start Start) error {
-	if len(view.Key) > 0 || view.Current || view.AsOf != "" || view.KnownAt != "" {
-		return diag.Spec.Errorf("the quarantine is shown whole, without --key, --current, --as-of or --known-at")
+func (v View) listQuarantine(ctx context.Context, s *session.Session, f *schema.Layout) (l listing, err error) {
+	if len(v.Key) > 0 || v.Current || v.AsOf != "" || v.KnownAt != "" {
+		return l, diag.Spec.Errorf("the quarantine is shown whole, without --key, --current, --as-of or --known-at")
 	}
-	query := store.BadRows(s.Meta)
-	var heading Heading
-	for _, o := range ir.OutputsOf(query.Rows) {
-		heading.Columns = append(heading.Columns, value.Column{Name: o.Name, Type: o.Expr.Type})
+	l.query, l.purpose = store.BadRows(s.Meta), "the quarantine of "+f.Target.String()
+	for _, o := range ir.OutputsOf(l.query.Rows) {
+		l.Columns = append(l.Columns, value.Column{Name: o.Name, Type: o.Expr.Type})
 	}
-	each := start(heading)
-	if has, err := s.Store().Has(ctx, s.Meta.Quarantine); !has {
-		return err
-	}
-	return s.Conn.Query(ctx, query, each)
+	has, err := s.Store().Has(ctx, s.Meta.Quarantine)
+	l.noTable = !has
+	return l, err
 }
 
 func (v View) query(ctx context.Context, s *session.Session, f *schema.Layout) (q ir.Query, err error) {
