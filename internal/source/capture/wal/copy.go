@@ -122,7 +122,7 @@ func (s *server) readRows(
 		clear(change.New)
 		for i, output := range rows.Values() {
 			if output != nil {
-				change.New[i] = l.value(i, output)
+				change.New[i] = l.value(i, string(output))
 			}
 		}
 		if err := each(&change); err != nil {

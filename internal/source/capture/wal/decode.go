@@ -2,6 +2,7 @@ package wal
 
 import (
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"reflect"
 	"time"
@@ -56,6 +57,12 @@ func (s *server) newDecoder(
 }
 
 func (d *decoder) decode(ctx context.Context, data []byte) error {
+	switch pglogrepl.MessageType(data[0]) { // the library would allocate three times for each value
+	case pglogrepl.MessageTypeInsert, pglogrepl.MessageTypeUpdate:
+		return d.row(ctx, binary.BigEndian.Uint32(data[1:]), record.Upsert, string(data[5:]))
+	case pglogrepl.MessageTypeDelete:
+		return d.row(ctx, binary.BigEndian.Uint32(data[1:]), record.Delete, string(data[5:]))
+	}
 	message, err := pglogrepl.Parse(data)
 	if err != nil {
 		return diag.Internal.Errorf("cannot read the log after %s: %w", d.at, err)
@@ -67,16 +74,10 @@ func (d *decoder) decode(ctx context.Context, data []byte) error {
 		return d.commit(m.TransactionEndLSN, m.CommitTime)
 	case *pglogrepl.RelationMessage:
 		return d.describe(ctx, m)
-	case *pglogrepl.InsertMessage:
-		return d.row(ctx, m.RelationID, record.Upsert, 0, nil, m.Tuple)
-	case *pglogrepl.UpdateMessage:
-		return d.row(ctx, m.RelationID, record.Upsert, m.OldTupleType, m.OldTuple, m.NewTuple)
-	case *pglogrepl.DeleteMessage:
-		return d.row(ctx, m.RelationID, record.Delete, m.OldTupleType, m.OldTuple, nil)
 	case *pglogrepl.TruncateMessage:
 		d.described = nil
 		for _, id := range m.RelationIDs {
-			if err := d.row(ctx, id, record.Truncate, 0, nil, nil); err != nil {
+			if err := d.row(ctx, id, record.Truncate, ""); err != nil {
 				return err
 			}
 		}
@@ -156,9 +157,8 @@ func (d *decoder) checkPartition(ctx context.Context, t *followed, m *pglogrepl.
 	return err
 }
 
-func (d *decoder) row(
-	ctx context.Context, id uint32, action record.Action, oldKind uint8, before, after *pglogrepl.TupleData,
-) error {
+// row takes the tuples of a message: the old one, the new one, both or none. A letter before each says which it is.
+func (d *decoder) row(ctx context.Context, id uint32, action record.Action, tuples string) error {
 	described := d.described
 	d.described = nil
 	for _, t := range d.tables {
@@ -174,18 +174,19 @@ func (d *decoder) row(
 		if described != nil && described.ReplicaIdentity != 'f' {
 			d.change.Identity = identityOf(described)
 		}
-		if before != nil {
+		for rest := tuples; rest != ""; {
+			switch kind := rest[0]; {
+			case kind == pglogrepl.UpdateMessageTupleTypeNew:
+				d.new, rest = t.layout.appendRow(d.new[:0], rest[1:], dblog.Null, d.change.Old)
+				d.change.New = d.new
 			// A partitioned table's identity says nothing of what its partitions log.
-			absent := dblog.Unchanged
-			if oldKind == pglogrepl.UpdateMessageTupleTypeOld && !t.partitioned {
-				absent = dblog.Null
+			case kind == pglogrepl.UpdateMessageTupleTypeOld && !t.partitioned:
+				d.old, rest = t.layout.appendRow(d.old[:0], rest[1:], dblog.Null, nil)
+				d.change.Old = d.old
+			default:
+				d.old, rest = t.layout.appendRow(d.old[:0], rest[1:], dblog.Unchanged, nil)
+				d.change.Old = d.old
 			}
-			d.old = t.layout.appendRow(d.old[:0], before, absent, nil)
-			d.change.Old = d.old
-		}
-		if after != nil {
-			d.new = t.layout.appendRow(d.new[:0], after, dblog.Null, d.change.Old)
-			d.change.New = d.new
 		}
 		if err := d.to.Change(&d.change); err != nil {
 			return err
@@ -204,15 +205,20 @@ func identityOf(m *pglogrepl.RelationMessage) []string {
 	return names
 }
 
-// appendRow takes a large value that is left out from the old row, if that has it.
+// appendRow reads the tuple at the start of data, and returns what follows it.
+// It takes a large value that is left out from the old row, if that has it.
 func (l *layout) appendRow(
-	row []dblog.Value, tuple *pglogrepl.TupleData, null dblog.State, old []dblog.Value,
-) []dblog.Value {
-	for i, c := range tuple.Columns {
+	row []dblog.Value, data string, null dblog.State, old []dblog.Value,
+) (_ []dblog.Value, rest string) {
+	rest = data[2:]
+	for i := range int(binary.BigEndian.Uint16([]byte(data[:2]))) {
+		kind := rest[0]
+		rest = rest[1:]
 		switch {
-		case c.DataType == pglogrepl.TupleDataTypeText:
-			row = append(row, l.value(i, c.Data))
-		case c.DataType == pglogrepl.TupleDataTypeNull:
+		case kind == pglogrepl.TupleDataTypeText:
+			end := 4 + binary.BigEndian.Uint32([]byte(rest[:4]))
+			row, rest = append(row, l.value(i, rest[4:end])), rest[end:]
+		case kind == pglogrepl.TupleDataTypeNull:
 			row = append(row, dblog.Value{State: null})
 		case old != nil && old[i].State == dblog.Given:
 			row = append(row, old[i])
@@ -220,5 +226,5 @@ func (l *layout) appendRow(
 			row = append(row, dblog.Value{State: dblog.Unchanged})
 		}
 	}
-	return row
+	return row, rest
 }

@@ -25,8 +25,7 @@ func newLayout(columns []column) *layout {
 }
 
 // value spells a column's output as a cast to text does, which is how source.table is read.
-func (l *layout) value(column int, output []byte) dblog.Value {
-	text := string(output)
+func (l *layout) value(column int, text string) dblog.Value {
 	switch function := l.outputs[column]; {
 	case function == "boolout" && text == "t":
 		text = "true"
@@ -39,7 +38,7 @@ func (l *layout) value(column int, output []byte) dblog.Value {
 	case function == "inet_out" && !strings.Contains(text, "/"):
 		text += "/32"
 	case function == "byteaout" && l.Columns[column].Type.Kind == value.Blob:
-		bytes, _ := hex.AppendDecode(nil, output[len(`\x`):]) // bytea_output is hex
+		bytes, _ := hex.DecodeString(text[len(`\x`):]) // bytea_output is hex
 		text = string(bytes)
 	}
 	return dblog.Value{Text: text, State: dblog.Given}
