@@ -91,6 +91,17 @@ func aRefusalLastsUntilANewCopy(s *mysqlSource) {
 	c.has("id, v", "1|a|closed", "1|c|open", "2|b|closed", "3|d|open")
 }
 
+func aMissingPrimaryKeyIsNoticed(s *mysqlSource) {
+	c := s.captured(mysqlPlain, mysqlRows)
+	c.after("ALTER TABLE t DROP PRIMARY KEY", "ALTER TABLE t ADD PRIMARY KEY (id)", "UPDATE t SET v = 'c' WHERE id = 2")
+	for _, other := range []struct{ add, drop string }{{}, {", ADD PRIMARY KEY (id, v)", "DROP PRIMARY KEY, "}} {
+		s.exec("ALTER TABLE t DROP PRIMARY KEY"+other.add, "INSERT INTO t VALUES (1, 'twin')",
+			"DELETE FROM t WHERE v = 'twin'", "ALTER TABLE t "+other.drop+"ADD PRIMARY KEY (id)")
+		c.recovers("without its primary key")
+	}
+	c.has("id, v", "1|a|open", "2|b|closed", "2|c|open")
+}
+
 func aLargeTransactionIsWhole(s *mysqlSource) {
 	s.counters("t", 15000)
 	c := s.captured()

@@ -32,7 +32,7 @@ func TestBinlog(t *testing.T) {
 				copyMeetsTheLogUnderWrites, aCopyTakesChangesAroundItsSnapshot, aLargeTransactionIsWhole,
 				killsLoseNothing, tablesShareAConnection, aHistoryBesideItsTableHasAllFeatures,
 				columnsFollowTheUsualRules, statementsAreJudged, detoursAreRefused, aRefusalLastsUntilANewCopy,
-				unfitTablesAreRefused, eachPrivilegeIsNeeded, eachWayToConnectWorks,
+				aMissingPrimaryKeyIsNoticed, unfitTablesAreRefused, eachPrivilegeIsNeeded, eachWayToConnectWorks,
 			} {
 				runOn(t, server, check, true)
 			}

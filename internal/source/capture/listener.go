@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +20,7 @@ const mostBatchBytes = 256 << 20
 type listener struct {
 	table    flow.TableName
 	keys     []string // the table's columns that the flow's keys are made of
+	primary  bool     // the primary key was among those when the flow was opened
 	mostRows int64
 	news     chan struct{} // has a value once there may be something to take
 	room     chan struct{} // and once something was taken
@@ -95,7 +97,18 @@ func (l *listener) change(c *dblog.Change) {
 			l.refuse(dblog.Lost("the replica identity of %s has lacked the key %q", l.table, key))
 		}
 	}
+	if l.primary && c.PrimaryKey != nil && !l.areKeys(c.PrimaryKey) {
+		l.refuse(dblog.Lost("%s was written to without its primary key, so two rows may have shared a key", l.table))
+	}
 	l.refuse(l.open.add(c))
+}
+
+// areKeys reports whether a unique index on some columns keeps the flow's keys apart.
+func (l *listener) areKeys(columns []string) bool {
+	isOther := func(name string) bool {
+		return !slices.ContainsFunc(l.keys, func(key string) bool { return strings.EqualFold(key, name) })
+	}
+	return len(columns) > 0 && !slices.ContainsFunc(columns, isOther)
 }
 
 func (l *listener) refuse(why error) { l.open.refusal = cmp.Or(l.open.refusal, why) }

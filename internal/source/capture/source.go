@@ -72,7 +72,7 @@ func (f *follower) begin(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	l.position, l.table.Schema = p, table.Schema
+	l.position, l.table.Schema, l.primary = p, table.Schema, l.areKeys(table.PrimaryKey)
 	f.own.Table = l.table
 	was, err := f.entry(ctx)
 	// Slices of a copy that was killed may be in, and no change after the old position can follow those.

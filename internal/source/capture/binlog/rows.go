@@ -27,6 +27,7 @@ type table struct {
 	layout   []byte // the last table map, from which the rest is made
 	fields   []field
 	shape    *dblog.Shape
+	primary  []string
 	old, new []dblog.Value
 }
 
@@ -95,9 +96,12 @@ func (r *reader) tableMap(ctx context.Context, p *replication.BinlogParser, raw 
 }
 
 func (r *reader) reshape(ctx context.Context, t *table, e *replication.TableMapEvent) error {
-	t.fields = nil
+	t.fields, t.primary = nil, []string{}
 	var columns []value.Column
 	for _, f := range r.fieldsOf(e) {
+		if slices.Contains(e.PrimaryKey, uint64(f.index)) {
+			t.primary = append(t.primary, f.column)
+		}
 		known, isKnown := t.known[strings.ToLower(f.column)]
 		if !isKnown && hiddenColumn.MatchString(f.column) {
 			continue
@@ -159,7 +163,7 @@ func (t *table) lacks(e *replication.RowsEvent) string {
 }
 
 func (t *table) give(ctx context.Context, e *replication.RowsEvent, to dblog.Listener) (err error) {
-	change := dblog.Change{Table: t.name, Action: record.Upsert, Shape: t.shape}
+	change := dblog.Change{Table: t.name, Action: record.Upsert, Shape: t.shape, PrimaryKey: t.primary}
 	kind := e.Type()
 	if kind == replication.EnumRowsEventTypeDelete {
 		change.Action = record.Delete

@@ -115,6 +115,8 @@ type Change struct {
 	// Identity has the columns of a replica identity that is not the whole row, at least whenever that is another.
 	// An update that changes none of them may come without Old.
 	Identity []string
+	// PrimaryKey is the table's at that time, and empty if it had none. It is nil if the log does not tell.
+	PrimaryKey []string
 }
 
 // Shape names the Values of a row. Each type is the one that engine.Conn.Describe gives, where the log tells enough.
