@@ -52,7 +52,7 @@ func TestJoinedFlowsFollowTheirInputs(t *testing.T) {
 	s.Plans.Batch()
 	undone := false
 	rig.Must(t, star.Run(s.Dim, engine.Options{AfterStatement: func(sql string, _ time.Duration) error {
-		if !undone && strings.Contains(sql, `_joined" `) {
+		if !undone && strings.Contains(sql, `'joined`) {
 			undone = true
 			s.Customers.Undo()
 		}

@@ -33,8 +33,8 @@ func TestABatchIsAtMost15Statements(t *testing.T) {
 	batch := sent[slices.IndexFunc(sent, starting("DROP "))+1:]
 	batch = batch[:slices.IndexFunc(batch, starting("DROP "))+1]
 	merges := slices.DeleteFunc(slices.Clone(batch), func(sql string) bool { return !starting("MERGE ")(sql) })
-	const mostToOpen = 16
-	if len(batch) > 15 || len(merges) != 4 || len(sent) > mostToOpen+2*15 {
+	const mostToOpen = 12
+	if len(batch) > 15 || len(merges) != 4 || len(sent) > mostToOpen+14+15 {
 		t.Errorf("the last batch is %d of these %d statements:\n%s", len(batch), len(sent), strings.Join(sent, "\n"))
 	}
 	rig.EqualLines(t, "the work tables", workTables(p), nil)

@@ -48,3 +48,21 @@ func TestRollingBackACommitThatCannotBeFinished(t *testing.T) {
 	p.Do("run", file)
 	p.Check()
 }
+
+// Formats 1 and 2 keep each outcome in a table of its own.
+func TestAnEarlierReleasesCommitIsFinished(t *testing.T) {
+	p := newFlow(t, people.Feed)
+	file := p.Batch()
+	p.Do("run", file)
+	const outcome = "people__scd2c_work_1_abcdefgh_rows"
+	const listed = `[{"table":"people","outcome":"` + outcome + `","key":["id","__START_AT"],` +
+		`"columns":["id","name","city","seq","spend","__START_AT","__END_AT","__scd2c_seq","__scd2c_batch"],` +
+		`"replaces":true}]`
+	p.Exec(t, "CREATE TABLE "+outcome+" AS SELECT *, FALSE AS __scd2c_gone FROM people",
+		"UPDATE people SET name = 'before the commit'",
+		"UPDATE people__scd2c_claims SET commits = 2, token = 'earlier', done = FALSE, outcomes = '"+listed+"'")
+	p.Do("run", file)
+	rig.EqualLines(t, "the target", p.Shown(), p.WantedRows())
+	rig.Lists(t, p.Query(t, "SELECT done FROM people__scd2c_claims"), "true")
+	rig.EqualLines(t, "the work tables", workTables(p), nil)
+}

@@ -219,11 +219,11 @@ func (c *Conn) Assign(ctx context.Context, assignments ...ir.Statement) error {
 }
 
 func (c *Conn) exec(ctx context.Context, step printed) error {
-	if c.staged != nil {
-		return c.staged.Exec(ctx, step.Step)
-	}
 	if t := reshaped(step.Statement); t != nil {
 		c.noteReshape(t)
+	}
+	if c.staged != nil {
+		return c.staged.Exec(ctx, step.Step)
 	}
 	statements := step.sql
 	if create, ok := step.Statement.(ir.Create); ok && create.Table.Work {

@@ -8,8 +8,8 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
-// Survey is Catalog for tables that only the holder of a lock makes or drops. Recall has the answer
-// until this connection makes, alters or drops a stored table.
+// Survey is Catalog for tables that only the flow's writer makes or drops. Without locks, a second writer that has
+// used one fails this one's commit. Recall has the answer until this connection makes, alters or drops a stored table.
 func (c *Conn) Survey(ctx context.Context, tables ...*ir.Table) (Catalog, error) {
 	catalog, err := c.Catalog(ctx, tables...)
 	if err != nil {

@@ -68,9 +68,9 @@ type listing struct {
 
 // claims is what a session knows of its lock.
 type claims struct {
-	table  *ir.Table
-	lock   string
-	target *ir.Table // as the lock names it
+	table *ir.Table
+	lock  string
+	shown string // the target's schema
 
 	looked    bool
 	base      claim    // the last commit that the session's reads can have seen whole
@@ -89,16 +89,13 @@ var ErrOvertaken error = diag.Lock.Errorf(overtaken).WithRetry()
 
 // Beside says whose work tables the session makes.
 func (s *Session) Beside(lock *ir.Table) {
-	s.claims = claims{table: Claims(lock), lock: strings.ToLower(cmp.Or(lock.Stem, lock).Name), target: lock,
+	s.claims = claims{table: Claims(lock), lock: strings.ToLower(cmp.Or(lock.Stem, lock).Name), shown: lock.Schema,
 		own: strings.ToLower(rand.Text()[:8])}
 }
 
 // owns reports whether a stored table is surely the flow's own.
 func (s *Session) owns(t *ir.Table) bool {
-	if s.table == nil || t.Foreign {
-		return false
-	}
-	return s.outcomeOf(t) != nil || t.String() == s.target.String() || Claims(t).String() == s.table.String()
+	return s.table != nil && !t.Foreign && (s.outcomeOf(t) != nil || Claims(t).String() == s.table.String())
 }
 
 // workPrefix has the number of the last commit. After the next, no other session can still need such a table.

@@ -126,7 +126,7 @@ func (c *call) apply(listed []listing, token ir.Expr) {
 	for _, l := range listed {
 		table := &ir.Table{Schema: c.table.Schema, Name: l.Table, Key: l.Key}
 		if l.Shown {
-			table.Schema = c.target.Schema
+			table.Schema = c.shown
 		}
 		for _, name := range l.Columns {
 			table.Columns = append(table.Columns, ir.Column{Column: value.Column{Name: name}})

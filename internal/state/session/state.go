@@ -92,7 +92,7 @@ func (s *Session) loadFrom(ctx context.Context, home flow.Home, isMoving bool) e
 	}
 	books := store.New(s.Conn, meta)
 	look, tables := s.Conn.Catalog, []*ir.Table{meta.Flow, meta.Ledger, meta.Readers}
-	if s.Access == Write && s.Conn.Capabilities().Locks && !isMoving {
+	if s.Access == Write && !isMoving {
 		look, tables = s.Conn.Survey, s.Meta.Usual()
 	}
 	catalog, err := look(ctx, tables...)
