@@ -32,6 +32,7 @@ func TestLeastPrivilegesInAStateSchema(t *testing.T) {
 		p.SetSpec(people.Feed)
 		rig.Exits(t, as(toChange, "USAGE", "run", p.Write("new.csv", people.Header+"1,1,a,b,1,U\n")), 1,
 			"is not this flow's", "state_schema")
+		rig.Exits(t, as(toChange, "USAGE", "reset", "--yes"), 0, "people stays", "state_schema")
 	}, rig.MySQL, rig.MariaDB)
 }
 

@@ -52,7 +52,7 @@ func planMove(ctx context.Context, s *session.Session, to flow.Home) (*Move, err
 	old, next, wanted := schema.NewMetaTables(target, s.Meta.Home), schema.NewMetaTables(target, to), tablesAt(to)
 	m := &Move{Program: ir.Program{
 		Title: "Move the tables of " + s.Spec.Target.String(), Target: s.Meta.WriterLock(), Home: s.Meta.Landmarks(),
-		Notes:  []string{"If the script stops halfway, scd2c migrate finishes it."},
+		Notes:  []string{"Some engines commit each rename. If the script stops halfway, scd2c migrate finishes it."},
 		Before: slices.Concat(next.MakeHome(), next.CheckHome()),
 	}}
 	if to.Schema == "" { // a flow without batches may lack it

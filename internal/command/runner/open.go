@@ -147,6 +147,9 @@ func makeTables(ctx context.Context, s *session.Session, l *schema.Layout) (err 
 	}
 	if isNew {
 		err = s.Prepare(ctx, compiler.For(l).Setup())
+		if err == nil {
+			err = s.RefuseSecondHome(ctx)
+		}
 	} else {
 		err = setUpAgain(ctx, s, l)
 	}

@@ -256,8 +256,7 @@ func (f *file) Explain(err error) error {
 	case !isEngines:
 		return err
 	case strings.Contains(failure.Msg, "Ambiguous reference to catalog or schema"):
-		return diag.Spec.Errorf("%w", err).
-			WithHint("DuckDB cannot tell a schema from a file of the same name; give one of them another")
+		return diag.Spec.Errorf("%w", err).WithHint("choose another schema than temp, system or the file's own name")
 	case slices.Contains(dataErrors, failure.Type):
 		_, message, _ := strings.Cut(failure.Msg, ": ") // after the name of the type
 		return engine.Quoting(diag.Data, err, message)

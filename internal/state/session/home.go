@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -24,28 +25,42 @@ func (s *Session) loadOwn(ctx context.Context) (err error) {
 	if err != nil || s.State.HasBatches() {
 		return err
 	}
-	anchors := func(home flow.Home) []*ir.Table { return s.metaAt(home).Anchors() }
-	homes, catalog, err := s.Homes(ctx, anchors)
-	if err != nil {
-		return err
-	}
-	hasMeaning := func(home flow.Home) bool {
-		m := s.metaAt(home)
-		return catalog.Has(m.Flow) || catalog.Has(m.Moving())
-	}
-	if i := slices.IndexFunc(homes, hasMeaning); i >= 0 {
-		if j := slices.IndexFunc(homes[i+1:], hasMeaning); j >= 0 {
-			return diag.Schema.Errorf("the flow %s has tables both %s and %s",
-				s.Spec.Target, homes[i], homes[i+1+j]).WithHint("drop those that are not in use")
-		}
-		homes = homes[i : i+1]
-	}
+	homes, catalog, err := s.find(ctx)
 	for _, found := range homes {
-		if found != home || hasMeaning(found) && s.State.Meaning == nil {
-			return s.loadFrom(ctx, found, catalog.Has(s.metaAt(found).Moving()))
+		if m := s.metaAt(found); found != home || hasMeaning(catalog, m) && s.State.Meaning == nil {
+			return s.loadFrom(ctx, found, catalog.Has(m.Moving()))
 		}
 	}
-	return nil
+	return err
+}
+
+func hasMeaning(c engine.Catalog, m schema.MetaTables) bool {
+	return c.Has(m.Flow) || c.Has(m.Moving())
+}
+
+// find gives the home that has the flow's meaning, or if there is none, those that have what a flow can have without.
+func (s *Session) find(ctx context.Context) ([]flow.Home, engine.Catalog, error) {
+	homes, catalog, err := s.Homes(ctx, func(home flow.Home) []*ir.Table { return s.metaAt(home).Anchors() })
+	lacksMeaning := func(home flow.Home) bool { return !hasMeaning(catalog, s.metaAt(home)) }
+	switch whole := slices.DeleteFunc(slices.Clone(homes), lacksMeaning); {
+	case err != nil:
+		return nil, nil, err
+	case len(whole) == 0:
+		return homes, catalog, nil
+	case len(whole) == 1:
+		return whole, catalog, nil
+	default:
+		return nil, nil, diag.Schema.Errorf("the flow %s has tables both %s and %s", s.Spec.Target, whole[0], whole[1]).
+			WithHint("drop those of the two whose ledger lacks the flow's batches")
+	}
+}
+
+// RefuseSecondHome follows the making of a flow. Without a lock, a spec with another state_schema may have made it too.
+func (s *Session) RefuseSecondHome(ctx context.Context) (err error) {
+	if !s.Conn.Capabilities().Locks {
+		_, _, err = s.find(ctx)
+	}
+	return err
 }
 
 func (s *Session) metaAt(home flow.Home) schema.MetaTables {
@@ -170,4 +185,14 @@ func (s *Session) refuseMisplaced() error {
 	return diag.Spec.Errorf("the flow %s has its own tables %s, and %s puts them %s",
 		s.Spec.Target, s.Meta.Home, path, s.wanted).
 		WithHint("scd2c migrate %s shows what would move, and with --yes moves it; or change state_schema back", path)
+}
+
+// checkWanted comes before the schema is made, which would also break the user's own names that start with the file's.
+func (s *Session) checkWanted() error {
+	file, _, _ := strings.Cut(filepath.Base(s.DB.FullName()), ".")
+	if !s.DB.Embedded() || file == "" || !strings.EqualFold(file, s.wanted.Schema) {
+		return nil
+	}
+	return diag.Spec.Errorf("state_schema has the name of the file %s, and the database cannot tell the two apart",
+		s.DB.Name()).WithHint("choose another, such as %s_state", s.wanted.Schema)
 }

@@ -86,6 +86,9 @@ func (c Config) With(ctx context.Context, a Access, f func(*Session) error) (err
 	}
 	defer s.CloseSource()
 	defer func() { err = errors.Join(err, s.Disconnect(), s.DB.Close()) }()
+	if err := s.checkWanted(); err != nil {
+		return err
+	}
 	if err := s.Connect(ctx); err != nil {
 		return err
 	}
