@@ -99,7 +99,10 @@ type File interface {
 	// Renew starts that count again.
 	Renew()
 	// Vacuum is the setting that says whether saving the file also joins its small and its thinned blocks.
-	Vacuum(on bool) string
+	// In steps, it joins only a few of them, in bounded memory.
+	Vacuum(on, inSteps bool) string
+	// Shed gives back the memory that caches the file's blocks, if that is within some bytes and has no other user.
+	Shed(ctx context.Context, least, most int64) error
 	// ReadParquet is a query for the outputs of a Parquet file, and one that has a row if Conn.ViewParquet must
 	// not use it. Both are empty if the engine cannot read the file.
 	ReadParquet(d emit.Dialect, path string, outputs []ir.Output, irregular ir.Expr, maxBytes int) (rows, faults string)

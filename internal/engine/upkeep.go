@@ -31,16 +31,32 @@ const (
 )
 
 // PaceVacuum comes before a batch. Once a vacuum is due, it stays so until the file is closed.
-func (c *Conn) PaceVacuum(ctx context.Context, batch, rows int64) error {
-	if !c.Embedded() || c.vacuum == c.db.file.Vacuum(true) {
+func (c *Conn) PaceVacuum(ctx context.Context, batch, rows int64, inSteps bool) error {
+	if !c.Embedded() || c.vacuum == c.db.file.Vacuum(true, inSteps) {
 		return nil
 	}
-	setting := c.db.file.Vacuum(batch%vacuumEvery == 0 || rows > mostRowsUnvacuumed)
+	setting := c.db.file.Vacuum(batch%vacuumEvery == 0 || rows > mostRowsUnvacuumed, inSteps)
 	if setting == c.vacuum {
 		return nil
 	}
 	c.vacuum = setting
 	return c.ExecSQL(ctx, setting)
+}
+
+const (
+	// leastShed is the smallest cache that is worth giving back.
+	leastShed = 48 << 20
+	// rereadPerRow is how many bytes of a file can be read again in a small part of the time that a batch's row takes.
+	rereadPerRow = 4 << 10
+)
+
+// ShedCache makes room for the rest of a batch that has read what it needs of a file, if it is large enough to pay for
+// the next one's reading that again. It leaves a flow with secrets alone, since a work table might go to disk.
+func (c *Conn) ShedCache(ctx context.Context, rows int64) error {
+	if !c.Embedded() || c.db.options.Conceal || rows*rereadPerRow < leastShed {
+		return nil
+	}
+	return c.db.file.Shed(ctx, leastShed, rows*rereadPerRow)
 }
 
 // Purge takes what was deleted from some stored tables out of the engine's files. Work tables are lost.

@@ -188,7 +188,8 @@ func (s slicing) setUp(ctx context.Context, slice int64) error {
 		set(program.FirstBatch, first)
 	}
 	if s.mode == durable {
-		if err := conn.PaceVacuum(ctx, s.session.State.LastBatch+1+slice, s.input.Rows); err != nil {
+		batch := s.session.State.LastBatch + 1 + slice
+		if err := conn.PaceVacuum(ctx, batch, s.input.Rows, f.Source.IsStream()); err != nil {
 			return err
 		}
 	}
@@ -258,6 +259,7 @@ func (s slicing) runSteps(ctx context.Context, slice int64, deleted *deletions) 
 		add(s.steps.Release)
 	}
 	count := int64(len(steps))
+	gathered := slices.IndexFunc(steps, func(step *ir.Step) bool { return step.Phase == ir.Tag })
 	for i, step := range steps {
 		s.progress(s.batch, string(step.Phase), slice*count+int64(i), s.transactions*count)
 		if i == len(s.steps.Check) {
@@ -265,6 +267,9 @@ func (s slicing) runSteps(ctx context.Context, slice int64, deleted *deletions) 
 			if err == nil && s.slices == 1 {
 				err = s.judge(*deleted)
 			}
+		}
+		if err == nil && i == gathered && s.flow().Source.IsStream() { // tag and the writes take the most memory
+			err = s.session.Conn.ShedCache(ctx, s.input.Rows)
 		}
 		if err == nil {
 			err = s.session.Conn.RunOne(ctx, step, nil)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"runtime"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/command/joiner"
@@ -145,6 +146,10 @@ func Replay(ctx context.Context, s *session.Session, job Job, scratchTables *sch
 
 // toEnd applies all batches, delivers their changes, and stores how that went.
 func (r *run) toEnd(ctx context.Context) error {
+	if r.session.DB.Embedded() { // its allocator keeps freed memory for each thread that has called it
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+	}
 	err := r.applyAll(ctx)
 	err = errors.Join(append(r.refused, err)...)
 	r.loader.WarnOfOnlyTable()

@@ -48,7 +48,7 @@ type instance struct {
 	pool     *sql.DB   // nil while it has no users
 	spare    *sql.Conn // one that was given back clean, since a sink connects several times for each batch
 	users    int
-	readOnly bool
+	openedBy engine.Options
 
 	heldSince, closedAt time.Time
 }
@@ -70,14 +70,6 @@ func (f *file) Renew() {
 	f.shared.Lock()
 	defer f.shared.Unlock()
 	f.shared.heldSince = time.Now()
-}
-
-// Vacuum implements engine.File.
-func (*file) Vacuum(on bool) string {
-	if on {
-		return "RESET max_vacuum_tasks"
-	}
-	return "SET max_vacuum_tasks = 0"
 }
 
 // Open checks the path of a DuckDB file. It does not open the file.
@@ -125,10 +117,10 @@ func (f *file) Connect(ctx context.Context) (*engine.Link, error) {
 		if err != nil {
 			return nil, err
 		}
-		shared.pool, shared.readOnly = pool, f.options.ReadOnly
+		shared.pool, shared.openedBy = pool, f.options
 		shared.pool.SetMaxIdleConns(0) // so that work tables go with their connection
 	}
-	if shared.readOnly && !f.options.ReadOnly {
+	if shared.openedBy.ReadOnly && !f.options.ReadOnly {
 		return nil, f.locked(", or by a reader in this one")
 	}
 	shared.users++

@@ -17,7 +17,7 @@ func agreesWithTheLibrary(t *testing.T, text string) {
 	got, err := parser.Members(text, nil)
 	want, wantErr := parser.parse(text, '{', nil)
 	if !slices.Equal(got, want) || fmt.Sprint(err) != fmt.Sprint(wantErr) {
-		t.Errorf("%.200q gives %.200s, %v; the library %.200s, %v", text, fmt.Sprint(got), err, fmt.Sprint(want), wantErr)
+		t.Errorf("%.200q gives %v, %v; the library %v, %v", text, got, err, want, wantErr)
 	}
 }
 
