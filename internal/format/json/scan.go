@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -23,11 +22,7 @@ var allowRepeats = jsontext.AllowDuplicateNames(true)
 
 // Members reads an object into dst, which it overwrites.
 func (p *Parser) Members(text string, dst []record.Cell) ([]record.Cell, error) {
-	cells := dst[:0]
-	if strings.HasPrefix(text, "{") && utf8.ValidString(text) && plainObject(text, 0, &cells) == len(text) {
-		return cells, nil
-	}
-	return p.parse(text, '{', cells[:0])
+	return p.parse(text, '{', dst[:0])
 }
 
 // Elements reads an array into dst, which it overwrites.
