@@ -79,7 +79,7 @@ func legend(w *work.Space) []string {
 func scriptVariables(w *work.Space, positions bool) []ir.Step {
 	f, source := w.Flow, ir.Null(ir.Text)
 	if w.Options.FromTable {
-		source = ir.Str("table " + f.Source.Table.String())
+		source = ir.Str(f.Source.Table.Label())
 	}
 	var steps []ir.Step
 	set := func(variable, to ir.Expr, purpose string) {

@@ -103,13 +103,16 @@ func (dialect) Raise(query string) []string {
 	return []string{block("DECLARE __scd2c_refusal TEXT; BEGIN " + loop + " END")}
 }
 
-// block quotes PL/pgSQL with a tag that it does not hold.
-func block(body string) string {
+// block runs PL/pgSQL.
+func block(body string) string { return "DO " + dollarQuoted(body) }
+
+// dollarQuoted quotes code, between spaces, with a tag that it does not hold.
+func dollarQuoted(body string) string {
 	tag := "$$"
 	for strings.Contains(body, tag) {
 		tag = "$x" + tag[1:]
 	}
-	return "DO " + tag + " " + body + " " + tag
+	return tag + " " + body + " " + tag
 }
 
 // Catalog has no join, unlike information_schema.columns,

@@ -17,5 +17,6 @@ func TestOnTrino(t *testing.T) {
 	t.Run("derived columns", TestDerivedColumnsPlayEveryRole)
 	t.Run("surrogate keys", TestEveryKeyTypeGivesOneSurrogateKey)
 	t.Run("a table's values", TestATableIsNeverMisread)
+	t.Run("a query", TestAQueryIsReadAsATable)
 	t.Run("truncates and ties", TestAnEarlierTruncateHoldsBackTheTimeOfATiesWinner)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/scd2c/scd2c/internal/command/folder"
 	"github.com/scd2c/scd2c/internal/command/scaffold"
 	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/engine/drivers"
 	"github.com/scd2c/scd2c/internal/spec"
@@ -22,11 +23,11 @@ import (
 )
 
 func (a *app) initCommand() *cobra.Command {
-	var table, sourceDB, manifest, output string
+	var table, query, sourceDB, manifest, output string
 	var topic scaffold.Topic
 	var tls, captures bool
 	command := &cobra.Command{
-		Use:   "init (FILE | --table TABLE | --kafka BROKERS --topic TOPIC | --dbt MANIFEST)",
+		Use:   "init (FILE | --table TABLE | --query SELECT | --kafka BROKERS --topic TOPIC | --dbt MANIFEST)",
 		Short: "Write a commented spec from a sample file, a table or a topic",
 		Long: "Write a commented spec from a sample file, a table or a topic. The types come from the sample.\n" +
 			"The keys and the sequence are guesses: check them before the first run, since they " +
@@ -38,23 +39,22 @@ func (a *app) initCommand() *cobra.Command {
 			"init --kafka localhost:9092 --topic shop.customers -o flow.yaml",
 			"init --dbt target/manifest.json -o flows"),
 		Args: func(c *cobra.Command, args []string) error {
-			samples := slices.DeleteFunc(append([]string{table, topic.Name, manifest}, args...), func(s string) bool {
-				return s == ""
-			})
+			samples := append([]string{table, query, topic.Name, manifest}, args...)
+			samples = slices.DeleteFunc(samples, func(s string) bool { return s == "" })
 			ofTopic := slices.ContainsFunc([]string{"kafka", "topic", "registry", "sasl", "tls"}, c.Flags().Changed)
 			switch {
 			case ofTopic && (topic.Brokers == "" || topic.Name == ""):
 				return errors.New("a topic needs both --kafka and --topic")
 			case len(samples) != 1:
-				return errors.New("name one sample file, or give --table, --topic or --dbt")
+				return errors.New("name one sample file, or give --table, --query, --topic or --dbt")
 			case manifest != "" && (output == "" || folder.IsYAML(output)):
 				return errors.New("--dbt writes a spec for each snapshot, so name a folder with -o")
 			case len(args) == 1 && folder.IsYAML(args[0]):
 				return diag.Spec.Errorf("%s is a spec, but stands where a sample of data belongs", args[0]).
 					WithHint("name the spec to write with -o")
-			case captures && sourceDB == "":
+			case captures && (sourceDB == "" || query != ""):
 				return errors.New("--capture needs --table and --source-db")
-			case sourceDB != "" && table == "":
+			case sourceDB != "" && table == "" && query == "":
 				return errors.New("--source-db says where --table is, so give that too")
 			}
 			return nil
@@ -73,7 +73,9 @@ func (a *app) initCommand() *cobra.Command {
 			case captures:
 				written, err = scaffold.FromLog(c.Context(), table, sourceDB)
 			case table != "":
-				written, err = a.specFromTable(c.Context(), table, sourceDB, specDir)
+				written, err = a.specFromTable(c.Context(), flow.ParseTableName(table), sourceDB, specDir)
+			case query != "":
+				written, err = a.specFromTable(c.Context(), flow.QueryTable(query), sourceDB, specDir)
 			default:
 				written, err = scaffold.FromPath(c.Context(), args[0], specDir, a.stdin)
 			}
@@ -92,6 +94,7 @@ func (a *app) initCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&table, "table", "", "a `TABLE` in --db to read instead of a file")
+	flags.StringVar(&query, "query", "", "a `SELECT` to read in place of --table")
 	flags.StringVar(&sourceDB, "source-db", "",
 		"the `DATABASE` that has --table, if the history is to be kept in another")
 	flags.BoolVar(&captures, "capture", false, "follow --table in the log of --source-db")
@@ -124,7 +127,9 @@ func (a *app) initLine(written scaffold.Spec, output string) initLine {
 		Guesses: list(written.Guesses), Warnings: list(written.Notes)}
 }
 
-func (a *app) specFromTable(ctx context.Context, table, sourceDB, specDir string) (scaffold.Spec, error) {
+func (a *app) specFromTable(
+	ctx context.Context, table flow.TableName, sourceDB, specDir string,
+) (scaffold.Spec, error) {
 	if sourceDB != "" {
 		db, err := session.OpenSource(drivers.Open, sourceDB, a.options)
 		if err != nil {

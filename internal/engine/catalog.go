@@ -88,9 +88,11 @@ type Column struct {
 	InUTC        bool   // it holds instants, though its type has no zone
 }
 
-// Describe lists the columns of a user's table or view.
+// Describe lists the columns of a user's table, view or query.
 func (c *Conn) Describe(ctx context.Context, t *ir.Table) (columns []Column, err error) {
-	if t.Catalog != "" && !c.Capabilities().Catalogs {
+	if t.Select != "" {
+		return c.describeQuery(ctx, t)
+	} else if t.Catalog != "" && !c.Capabilities().Catalogs {
 		return nil, diag.Spec.Errorf("%s names a catalog, and %s has none", t, c.db.Name()).
 			WithHint("write table or schema.table")
 	}
@@ -137,6 +139,9 @@ func (c *Conn) HasRowIDs(ctx context.Context, name flow.TableName, columns []val
 
 // IsTable reports whether a name is that of a user's table, and not of a view.
 func (c *Conn) IsTable(ctx context.Context, name flow.TableName) (bool, error) {
+	if name.Query != "" {
+		return false, nil
+	}
 	kinds, err := c.Texts(ctx, c.db.driver.IsTable(c.dialect, schema.Foreign(name)))
 	return len(kinds) > 0, err
 }

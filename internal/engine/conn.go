@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/sql/emit"
@@ -17,6 +18,8 @@ import (
 
 // Conn is one session. It is not safe for concurrent use.
 type Conn struct {
+	QueryAt diag.Place // where the spec has source.query, for its errors
+
 	db      *DB
 	link    *Link // nil while suspended
 	dialect emit.Dialect
@@ -173,7 +176,7 @@ func (c *Conn) execTogether(ctx context.Context, statements []string) error {
 // execCounting is ExecSQL that returns the number of rows that the statements wrote.
 func (c *Conn) execCounting(ctx context.Context, statements ...string) (rows int64, err error) {
 	for _, sql := range statements {
-		err = c.run(ctx, sql, func(ctx context.Context) error {
+		err = c.send(ctx, sql, func(ctx context.Context, sql string) error {
 			result, err := c.sendExec(ctx, sql)
 			if err != nil {
 				return err

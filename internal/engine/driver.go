@@ -33,6 +33,8 @@ type Driver interface {
 
 	// Stream runs a query whose outputs are texts and blobs, without holding all rows in memory.
 	Stream(ctx context.Context, c *Conn, query string, types []value.Type, each func([]value.Value) error) error
+	// ResultType spells a type as Describe would, from its name in a result, in small letters.
+	ResultType(reported string) (declared string, inUTC bool)
 	// MayGainRows is Conn.MayGainRows.
 	MayGainRows(ctx context.Context, c *Conn, values ir.Relation) (bool, error)
 	// Dependents is the query for what keeps a table, or only a column of it, from being dropped or retyped:
@@ -60,6 +62,7 @@ type Defaults struct{}
 
 func (Defaults) MayGainRows(context.Context, *Conn, ir.Relation) (bool, error) { return false, nil }
 func (Defaults) Dependents(emit.Dialect, *ir.Table, bool) string               { return "" }
+func (Defaults) ResultType(reported string) (string, bool)                     { return reported, false }
 func (Defaults) WorkInMemory(bool) string                                      { return "" }
 func (Defaults) Compact(string, bool) []string                                 { return nil }
 func (Defaults) Purge(context.Context, *Conn, []*ir.Table) error               { return nil }

@@ -93,8 +93,12 @@ func (s Server) ReadOnly(err error) error {
 	s.Pool.SetMaxIdleConns(0)
 	s.Pool.SetMaxIdleConns(idleConnections)
 	const hint = "the server is read-only; unless a failover is under way, use the address of the primary"
-	return Explained(err, hint).WithRetry()
+	return Explained(readOnly{err}, hint).WithRetry()
 }
+
+type readOnly struct{ error }
+
+func (r readOnly) Unwrap() error { return r.error }
 
 // Unreachable is the error for a server that does not answer.
 func (s Server) Unreachable(err error) error {

@@ -63,7 +63,7 @@ func typesOf(rows ir.Relation) (types []value.Type) {
 
 // querySQL is Query for the text of a query whose outputs have the given types.
 func (c *Conn) querySQL(ctx context.Context, sql string, types []value.Type, each func([]value.Value) error) error {
-	return c.run(ctx, sql, func(ctx context.Context) error {
+	return c.send(ctx, sql, func(ctx context.Context, sql string) error {
 		rows, err := c.sendQuery(ctx, sql)
 		if err != nil {
 			return err

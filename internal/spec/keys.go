@@ -24,8 +24,8 @@ var (
 	columnKeys = []string{"type", "from", "default", "values"}
 	outputKeys = []string{"start", "end", "open_end", "current", "surrogate_key", "deleted", "changed_at", "view"}
 	sourceKeys = []string{
-		"files", "table", "db", "db_env", "cursor", "overlap", "row_security", "kafka", "snapshots", "complete_marker",
-		"version_type", "version_from", "scope", "absent_keys", "max_deletes", "format", "encoding",
+		"files", "table", "query", "db", "db_env", "cursor", "overlap", "row_security", "kafka", "snapshots",
+		"complete_marker", "version_type", "version_from", "scope", "absent_keys", "max_deletes", "format", "encoding",
 		"delimiter", "header", "null", "decimal_mark", "thousands_mark", "date_order", "time_zone", "time_unit",
 		"decimals", "only_table", "epoch", "restarts", "clock_skew", "unavailable", "trust_defaults",
 		"rows", "absent_fields", "out_of_range", "sub_microseconds", "escape", "sheet", "capture",

@@ -125,7 +125,7 @@ func (c *checker) checkFrom(column, item *node) {
 	switch {
 	case (isOfFile || isOfTopic) && !slices.Contains(flow.PlaceNames, item.text):
 		c.badValue(item, "the choices are "+strings.Join(flow.PlaceNames, ", "))
-	case isOfFile && (c.source.has("table") || c.source.has("kafka")):
+	case isOfFile && (c.readsTable() || c.source.has("kafka")):
 		c.fail(item, codeConflict, "take it out, or read files", "%s applies only to files", item.text)
 	case isOfTopic && !c.source.has("kafka"):
 		c.fail(item, codeConflict, "take it out, or set source.kafka", "%s applies only to a topic", item.text)

@@ -7,13 +7,14 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 )
 
 func (c *checker) checkSource() {
 	c.source = c.section(c.top.get("source"), sourceKeys)
 	section, f, s := c.source, &c.flow, &c.flow.Source
-	c.atMostOne(section, "files", "table", "kafka")
+	c.atMostOne(section, "files", "table", "query", "kafka")
 	for _, pattern := range c.nonEmptyList(section.get("files")) {
 		s.Files = append(s.Files, c.pathOrBucket(pattern))
 	}
@@ -23,6 +24,10 @@ func (c *checker) checkSource() {
 	if sameTable(s.Table, f.Target) && !elsewhere {
 		c.fail(section.get("table"), codeConflict, "give the target another name",
 			"the source table is the target itself")
+	}
+	if n := section.get("query"); c.text(n) != "" {
+		s.Table, s.QueryAt = flow.QueryTable(n.text), diag.Place{File: c.path, Line: n.line, Column: n.column}
+		c.forbid(strings.Contains(n.text, "\x00"), section, "has a NUL character", "take that out", "query")
 	}
 	s.RowSecurity = c.boolean(section.get("row_security"), false)
 	s.Kafka = c.kafka(section.get("kafka"), sourceKafkaKeys)
@@ -53,11 +58,13 @@ func (c *checker) checkSource() {
 	c.checkMappings()
 	if s.Snapshots {
 		c.checkSnapshotSource()
-	} else if section.has("table") && c.text(section.get("cursor")) != "" {
+	} else if c.readsTable() && c.text(section.get("cursor")) != "" {
 		c.checkCursor(section.get("cursor"))
 	}
-
 }
+
+// readsTable reports whether the source is a table, or a query that stands for one.
+func (c *checker) readsTable() bool { return c.source.has("table") || c.source.has("query") }
 
 // written spells each entry of a section on a line. A database's parameters are left out: one may be a token.
 func written(section *node, prefix string) (lines []string) {
@@ -78,6 +85,8 @@ func written(section *node, prefix string) (lines []string) {
 				texts = append(texts, item.text)
 			}
 			text = "[" + strings.Join(texts, ", ") + "]"
+		case key == "query":
+			text = strings.Join(strings.Fields(text), " ")
 		case key == "db":
 			text, _, _ = strings.Cut(text, "?")
 		}
@@ -104,7 +113,7 @@ func (c *checker) checkFormat() {
 	case c.flow.Envelope && s.Snapshots:
 		c.fail(n, codeConflict, "take out snapshots; the feed's own snapshot rows are read as changes",
 			"the %s format holds changes, not snapshots", s.Format)
-	case c.flow.Envelope && c.source.has("table"):
+	case c.flow.Envelope && c.readsTable():
 		c.fail(n, codeConflict, "take out format, or read files or kafka",
 			"a table cannot be in the %s format", s.Format)
 	case (s.Format == flow.Parquet || s.Format == flow.Workbook) && c.source.has("kafka"):
@@ -118,7 +127,7 @@ func (c *checker) checkFormat() {
 // checkWhatApplies refuses each key that means nothing for this kind of source.
 func (c *checker) checkWhatApplies() {
 	in, s := c.source, &c.flow.Source
-	isTable, isFeed, isPlain := in.has("table"), !s.Snapshots && !c.orderUnknown, !c.flow.Envelope && !c.orderUnknown
+	isTable, isFeed, isPlain := c.readsTable(), !s.Snapshots && !c.orderUnknown, !c.flow.Envelope && !c.orderUnknown
 
 	const ofTable, setTable = "applies only to a table", "set source.table, or take it out"
 	c.forbid(!isTable, in, ofTable, setTable+"; the flow's own database is given with --db", "db", "db_env")

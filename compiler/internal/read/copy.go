@@ -12,7 +12,9 @@ import (
 // A table in another database is copied as text, and the copy is read as a table of
 // the flow's own database would be. So the source only runs one plain query.
 
-func isCopied(w *work.Space) bool { return w.Options.FromTable && w.Flow.Source.Elsewhere() }
+func isCopied(w *work.Space) bool {
+	return w.Options.FromTable && (w.Flow.Source.Elsewhere() || w.Options.Apart)
+}
 
 func copyColumns(w *work.Space) (number, problem ir.Expr) {
 	return w.WorkColumn("number", ir.BigInt), w.WorkColumn("copy_problem", ir.Text)

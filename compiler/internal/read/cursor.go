@@ -131,8 +131,16 @@ func (c cursor) renewDigests() []ir.Step {
 	renewed := ir.DistinctFrom(ir.Where(known, changed, inRange, schema.SeenDigest.In("seen").IsNull()),
 		ir.Set(schema.SeenDigest, digest), ir.Set(schema.SeenSettled, ir.False),
 		ir.Tuple{schema.SeenAt, c.seen}.In("r").Outputs())
-	return []ir.Step{ir.Read.Step(ir.Insert{Into: w.Seen, Rows: renewed},
-		"if the columns have changed, remember the old rows anew")}
+	const purpose = "if the columns have changed, remember the old rows anew"
+	if w.Flow.Source.Table.Query == "" {
+		return []ir.Step{ir.Read.Step(ir.Insert{Into: w.Seen, Rows: renewed}, purpose)}
+	}
+	// A statement that reads a query can write only a work table.
+	found := schema.WorkTable("renewed", "the new digests of old rows", w.Seen.Key, w.Seen.Columns)
+	return []ir.Step{
+		ir.Read.Step(ir.Create{Table: found}, purpose), ir.Read.Step(ir.Insert{Into: found, Rows: renewed}, ""),
+		ir.Read.Step(ir.InsertInto(w.Seen, found.Rows(), found.All().Outputs()), ""),
+	}
 }
 
 // Advance remembers the rows in the input table, and moves the cursor.

@@ -171,7 +171,7 @@ func checkRows(w *work.Space) []ir.Step {
 	reason := firstMessage(faults)
 	if !quarantines(w) {
 		if w.Options.FromTable {
-			table := "table " + w.Flow.Source.Table.String() + ": "
+			table := w.Flow.Source.Table.Label() + ": "
 			reason = ir.Concat(ir.Str(table), reason, ir.Str(", in the row "), ir.Prefix(record(w), 400))
 		}
 		hint := "correct the row or the spec, or set on_bad_row: quarantine to apply the other rows"

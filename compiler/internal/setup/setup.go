@@ -121,7 +121,8 @@ func ExpectInput(in *schema.Layout) []ir.Step {
 
 // CheckSource refuses a source table with a column that the flow would pass over. A missing one fails the read.
 func CheckSource(w *work.Space) []ir.Step {
-	if !w.Options.FromTable || w.Flow.Source.Elsewhere() || w.Flow.OnNewColumn == flow.IgnoreNewColumns {
+	isListed := w.Options.FromTable && !w.Flow.Source.Elsewhere() && w.Flow.Source.Table.Query == ""
+	if !isListed || w.Flow.OnNewColumn == flow.IgnoreNewColumns {
 		return nil
 	}
 	known := w.Flow.SourceNames()

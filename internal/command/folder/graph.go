@@ -22,9 +22,9 @@ func (f *Flow) edges() (edges []edge) {
 	case len(source.Files) > 0:
 		edges = append(edges, edge{reads, "files " + render.WithoutPasswords(strings.Join(source.Files, ", ")), true})
 	case source.Elsewhere():
-		edges = append(edges, edge{reads, "table " + source.Table.String() + " of another database", true})
+		edges = append(edges, edge{reads, source.Table.Label() + " of another database", true})
 	case f.readsView():
-		edges = append(edges, edge{reads, "table " + source.Table.String(), true})
+		edges = append(edges, edge{reads, source.Table.Label(), true})
 	}
 	for _, l := range f.links {
 		edges = append(edges, edge{l.why, l.to.Name(), false})

@@ -141,7 +141,7 @@ func (l *Loader) runAcross(ctx context.Context, step ir.Step) error {
 	conn := l.Session.Conn
 	let, isLet := step.Statement.(ir.Let)
 	readsSource := slices.ContainsFunc(ir.TablesOf(step.Statement), func(t *ir.Table) bool { return t.Foreign })
-	if !isLet || !readsSource || !l.flow().Source.Elsewhere() {
+	if !isLet || !readsSource || !l.Options.Apart {
 		return conn.Run(ctx, []ir.Step{step}, nil)
 	}
 	result := ir.Null(let.Variable.Type)

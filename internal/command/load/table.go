@@ -145,11 +145,12 @@ func (l *Loader) surveyTable(ctx context.Context, b *source.Batch) (textTimes ir
 	if len(f.Source.Mappings) > 0 {
 		o.SourceColumns = names
 	}
-	if s.DB.Embedded() && !f.Source.Elsewhere() && f.Source.Cursor == "" {
+	o.Apart = s.ReadsApart()
+	if s.DB.Embedded() && !o.Apart && f.Source.Cursor == "" {
 		o.SourceRowIDs, err = s.Conn.HasRowIDs(ctx, f.Source.Table, columns)
 	}
 	// A copy is text, and the types of another catalog only stand for those of its own system.
-	isTyped := !f.Source.Elsewhere() && !s.Conn.Capabilities().Catalogs
+	isTyped := !o.Apart && !s.Conn.Capabilities().Catalogs
 	o.Floats, o.ExactColumns = program.Floats{}, nil
 	for _, c := range f.InputColumns() {
 		name := f.Source.Mappings.Of(c.Name).In(names)

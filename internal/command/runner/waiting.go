@@ -121,7 +121,7 @@ func waitingRows(ctx context.Context, s *session.Session, l *schema.Layout) (w *
 		return err
 	})
 	if rows > 0 {
-		w = w.Add("table "+l.Flow.Source.Table.String(), time.Time{})
+		w = w.Add(l.Flow.Source.Table.Label(), time.Time{})
 	}
 	return w, err
 }

@@ -92,8 +92,9 @@ func FromTopic(ctx context.Context, topic Topic) (Spec, error) {
 }
 
 // FromDatabase returns a spec, to be kept in specDir, for a table of db. address is empty if db is the flow's own.
-func FromDatabase(ctx context.Context, db *engine.DB, table, address, specDir string) (written Spec, err error) {
-	name := flow.ParseTableName(table)
+func FromDatabase(
+	ctx context.Context, db *engine.DB, name flow.TableName, address, specDir string,
+) (written Spec, err error) {
 	from := flow.Source{Table: name, DB: address}
 	if spec.HoldsPassword(address) {
 		from.DB, from.DBEnv = "", "SOURCE_DB"

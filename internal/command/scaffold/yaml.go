@@ -199,7 +199,8 @@ func (d *draft) writeSource(w *writer) {
 	s := d.source
 	body.setting("  files", scalar(strings.Join(s.Files, "")), "")
 	body.setting("  kafka", pick(d.topic.Name != "", d.topic.yaml(), ""), "")
-	body.setting("  table", scalar(s.Table.String()), "")
+	body.setting("  table", pick(s.Table.Query == "", scalar(s.Table.String()), ""), "")
+	body.setting("  query", block(s.Table.Query, "    "), "")
 	body.setting("  db", scalar(s.DB), "")
 	body.setting("  db_env", scalar(s.DBEnv), "the variable that holds the address of its database")
 	body.setting("  format", scalar(string(s.Format)), "its messages give the order, the time and the deletes")

@@ -108,6 +108,7 @@ type TableName struct {
 	Catalog string `json:"-"`
 	Schema  string `json:"schema,omitempty"`
 	Name    string `json:"name"`
+	Query   string `json:"-"` // see QueryTable
 }
 
 // Home is where a flow keeps the tables that users do not read. The zero Home is beside the target.

@@ -15,7 +15,8 @@ import (
 // Source is the spec's source. At most one of Files, Table and Kafka is set.
 type Source struct {
 	Files   []string      // source.files: globs or directories, already joined to the spec's folder
-	Table   TableName     // source.table
+	Table   TableName     // source.table or source.query
+	QueryAt diag.Place    // where the spec has source.query
 	DB      string        // source.db: the table's database, if not the flow's; a path is joined as Files are
 	DBEnv   string        // source.db_env: the variable that holds it instead
 	Cursor  string        // source.cursor: the column by which the table grows
@@ -39,6 +40,17 @@ type Source struct {
 	Values  map[string][]value.Value // by column in lower case: the only values that it may hold, besides NULL
 	Reading
 }
+
+// QueryName is the name of the table that a query gives.
+const QueryName = "source.query"
+
+// QueryTable stands for the rows of a query. Its text may end in a semicolon.
+func QueryTable(query string) TableName {
+	return TableName{Name: QueryName, Query: cmp.Or(strings.TrimRight(query, "; \t\r\n"), query)}
+}
+
+// Label names the table in a ledger or a message.
+func (n TableName) Label() string { return pick(n.Query == "", "table ", "") + n.String() }
 
 // IsStream reports whether the source is read on from a stored position.
 func (s Source) IsStream() bool { return s.Kafka != nil || s.Captures() }

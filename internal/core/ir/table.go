@@ -32,6 +32,8 @@ type Table struct {
 	Work    bool // private to the session
 	Scratch bool // a work table that stands in for a stored one
 	Foreign bool // not ours: only read, and its columns' types are not known for sure
+	// Select is set if a Foreign table is a user's query, whose text is not trusted.
+	Select string
 	// Reopenable lifts the rule that a statement uses a work table only once.
 	Reopenable bool
 	// Stem, if set, takes the place of a target or a lock in the schema and the names of the tables that stand in for

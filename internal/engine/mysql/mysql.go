@@ -110,6 +110,13 @@ func (*server) Describe(d emit.Dialect, t *ir.Table) string {
 	return engine.ListColumns(d, t, typeName, "column_key = 'PRI'", "column_type LIKE 'timestamp%'")
 }
 
+func (*server) ResultType(reported string) (declared string, inUTC bool) {
+	if signed, is := strings.CutPrefix(reported, "unsigned "); is {
+		return signed + " unsigned", false
+	}
+	return reported, reported == "timestamp"
+}
+
 // MayGainRows compares the values with and without what is not committed.
 // The list of transactions would need a privilege.
 func (*server) MayGainRows(ctx context.Context, c *engine.Conn, values ir.Relation) (bool, error) {

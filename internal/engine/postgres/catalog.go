@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -21,6 +22,16 @@ func (*server) Describe(d emit.Dialect, t *ir.Table) string {
 		" EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p' AND attnum = ANY (conkey))," +
 		" FALSE FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped AND " + emit.Expression(d, t.Listed()) +
 		" ORDER BY attnum"
+}
+
+// catalogNames spells the types of a result as the catalog does.
+var catalogNames = map[string]string{
+	"bool": "boolean", "int2": "smallint", "int4": "integer", "int8": "bigint", "numeric": "decimal",
+	"float4": "real", "float8": "double precision", "timestamptz": "timestamp with time zone",
+}
+
+func (*server) ResultType(reported string) (string, bool) {
+	return cmp.Or(catalogNames[reported], reported), false
 }
 
 func (*server) Dependents(d emit.Dialect, t *ir.Table, _ bool) string {
@@ -44,13 +55,15 @@ func (*server) ViewDefinition(d emit.Dialect, t *ir.Table) string {
 const shortTransaction = 250 * time.Millisecond
 
 // MayGainRows looks for writers by their locks, which any account may list.
-// Behind a view or partitions, any table's count.
+// Behind a view, a query or partitions, any table's count.
 func (*server) MayGainRows(ctx context.Context, c *engine.Conn, values ir.Relation) (bool, error) {
-	table := regclass(c.Dialect(), ir.Scanned(values)[0])
 	writers := "SELECT virtualtransaction FROM pg_locks WHERE mode = 'RowExclusiveLock'" +
-		" AND database = (SELECT oid FROM pg_database WHERE datname = current_database())" +
-		" AND (relation = " + table +
-		" OR (SELECT relkind <> 'r' OR relhassubclass FROM pg_class WHERE oid = " + table + "))"
+		" AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+	if t := ir.Scanned(values)[0]; t.Select == "" {
+		table := regclass(c.Dialect(), t)
+		writers += " AND (relation = " + table +
+			" OR (SELECT relkind <> 'r' OR relhassubclass FROM pg_class WHERE oid = " + table + "))"
+	}
 	before, err := c.Texts(ctx, writers)
 	if err != nil || len(before) == 0 {
 		return false, err

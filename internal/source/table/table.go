@@ -42,7 +42,7 @@ func (p *poller) Next(ctx context.Context) (_ *source.Batch, err error) {
 			return nil, err
 		}
 	}
-	p.last = &source.Batch{Name: "table " + spec.Table.String(), ID: p.BatchID, InDatabase: true}
+	p.last = &source.Batch{Name: spec.Table.Label(), ID: p.BatchID, InDatabase: true}
 	if spec.Snapshots {
 		p.last.Version, err = source.ParseVersion(cmp.Or(p.At, time.Now().UTC().Format("2006-01-02T15:04:05.000000")))
 	}

@@ -76,6 +76,8 @@ type Dialect interface {
 	Assign(variable, expression string, readsUsers bool) string
 	// RowSecurity is the statements for ir.RowSecurity.
 	RowSecurity(applies bool) []string
+	// Guard is the way to read a user's query. Standard has none, since each engine has its own ways to write.
+	Guard(query string) Guard
 	// BeforeRaise is what a script runs once, outside any transaction, so that Raise works.
 	BeforeRaise() []string
 	// Raise fails if a query of at most one row gives one, and shows the text in its only column.

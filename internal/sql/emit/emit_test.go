@@ -14,6 +14,7 @@ type plain struct {
 	can ir.Capabilities
 }
 
+func (plain) Guard(string) Guard                         { return Guard{} }
 func (plain) Fits(Call, value.Type) string               { return "" }
 func (plain) Name() string                               { return "plain" }
 func (plain) Client() string                             { return "client" }

@@ -1,6 +1,7 @@
 package emit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -34,7 +35,9 @@ func (p printer) definitions(list []string, r ir.Relation) []string {
 
 // commonName keeps a name such as "runs" from hiding a user's table of that name.
 func (p printer) commonName(name string) string {
-	isHidden := func(t *ir.Table) bool { return strings.EqualFold(t.Name, name) }
+	isHidden := func(t *ir.Table) bool {
+		return strings.EqualFold(t.Name, name) || strings.Contains(strings.ToLower(t.Select), name)
+	}
 	for slices.ContainsFunc(p.tables, isHidden) || slices.ContainsFunc(p.outer, isHidden) {
 		name += "_"
 	}
@@ -209,6 +212,9 @@ func (p printer) rightSide(j ir.Join) string {
 
 func (p printer) source(r ir.Relation) string {
 	if scan, isScan := r.(ir.Scan); isScan {
+		if scan.Table.Select != "" { // a subquery needs a name
+			scan.Alias = cmp.Or(scan.Alias, ir.Given)
+		}
 		return p.table(scan.Table) + clause("AS", scan.Alias)
 	}
 	named := r.(ir.Named) // as ir.Verify demands
@@ -224,6 +230,9 @@ func (p printer) table(t *ir.Table) string {
 
 // TableName spells a table's name.
 func TableName(d Dialect, t *ir.Table) string {
+	if t.Select != "" {
+		return queryMark + t.Select + queryMark
+	}
 	if t == ir.Catalog {
 		return d.Catalog()
 	} else if t.Query != "" {

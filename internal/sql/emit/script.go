@@ -85,7 +85,7 @@ func (s *script) paragraph(purpose string, statements ...string) {
 
 func (s *script) statements(statements []string) {
 	for _, statement := range statements {
-		s.add(layOut(statement), ";\n")
+		s.write(layOut(statement))
 	}
 }
 
@@ -111,7 +111,7 @@ func (s *script) steps(steps []ir.Step) {
 			s.work = append(s.work, work)
 		} else {
 			for _, statement := range Statement(s.Dialect, step.Statement) {
-				s.add(statement, ";\n")
+				s.write(statement)
 			}
 		}
 	}

@@ -63,14 +63,14 @@ func tokenize(sql, closer string) (tokens []token, rest string) {
 }
 
 func wordEnd(sql string) int {
-	var quote byte
+	quote := -1
 	for i := range len(sql) {
-		switch c := sql[i]; {
-		case quote != 0:
+		switch c := int(sql[i]); {
+		case quote >= 0:
 			if c == quote {
-				quote = 0
+				quote = -1
 			}
-		case c == '\'' || c == '"' || c == '`':
+		case c == '\'' || c == '"' || c == '`' || c == int(queryMark[0]):
 			quote = c
 		case c == ' ' || c == '\n' || c == '(' || c == ')' || c == '[' || c == ']' || c == ',':
 			return max(i, 1)

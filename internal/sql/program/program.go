@@ -25,6 +25,7 @@ type Options struct {
 	ExactColumns  []string // the input columns that it holds in their own types, if those are known
 	Floats        Floats   // its columns of 32-bit floats, if they are known
 	SourceRowIDs  bool     // source.table has them, so that the engine can read it in parallel
+	Apart         bool     // source.table is copied as if it were in another database
 	BatchRows     int      // the most rows that one read by cursor takes; 0 for all
 	Split         bool     // a batch is split by key into slices, each a transaction
 	First         bool     // the flow has no batch yet

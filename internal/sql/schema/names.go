@@ -45,7 +45,7 @@ func Marker(t *ir.Table) (column string, needed bool) {
 // Foreign describes a user's table, which scd2c only reads.
 func Foreign(name flow.TableName, columns ...ir.Expr) *ir.Table {
 	return &ir.Table{Catalog: name.Catalog, Schema: name.Schema, Name: name.Name,
-		Columns: ir.Optional(columns...), Foreign: true}
+		Columns: ir.Optional(columns...), Foreign: true, Select: name.Query}
 }
 
 // RawText is a column of a Foreign table as text, or as bytes if it is a blob.

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"strings"
 
@@ -59,24 +60,36 @@ func (s *Session) CloseSource() {
 	}
 }
 
+// ReadsApart reports whether the source table is read on another connection than the flow's.
+// A dry run does that for a query, since it is all one transaction, which can write.
+func (s *Session) ReadsApart() bool {
+	source := s.Spec.Settings.Source
+	return source.Elsewhere() || source.Table.Query != "" && s.Access == DryRun && s.Conn.Capabilities().Transactions
+}
+
 // WithSource runs f on a connection to the database that has source.table: the session's, or one of its own.
 func (s *Session) WithSource(ctx context.Context, f func(*engine.Conn) error) error {
-	if read := f; s.Spec.Settings.Source.RowSecurity {
-		f = func(c *engine.Conn) error {
-			if err := c.Exec(ctx, ir.RowSecurity{Applies: true}); err != nil {
-				return err
-			}
-			return cmp.Or(read(c), c.Exec(ctx, ir.RowSecurity{}))
+	source := s.Spec.Settings.Source
+	read := func(c *engine.Conn) error {
+		c.QueryAt = source.QueryAt
+		if !source.RowSecurity {
+			return f(c)
 		}
+		if err := c.Exec(ctx, ir.RowSecurity{Applies: true}); err != nil {
+			return err
+		}
+		return cmp.Or(f(c), c.Exec(ctx, ir.RowSecurity{}))
 	}
-	if !s.Spec.Settings.Source.Elsewhere() {
-		return f(s.Conn)
+	if !s.ReadsApart() {
+		return read(s.Conn)
+	} else if !source.Elsewhere() {
+		return s.DB.With(ctx, read)
 	}
 	db, err := s.sourceDB()
 	if err != nil {
 		return err
 	}
-	return ExplainSource(db.With(ctx, f))
+	return ExplainSource(db.With(ctx, read))
 }
 
 // SourceColumns are those of source.table, wherever it is.
@@ -92,12 +105,16 @@ func (s *Session) SourceColumns(ctx context.Context) (columns []value.Column, er
 // and the same from every working folder.
 func (s *Session) SourceName() (string, error) {
 	source := s.Spec.Settings.Source
+	name := source.Table.String()
+	if query := source.Table.Query; query != "" {
+		name += fmt.Sprintf(" %.8x", sha256.Sum256([]byte(query)))
+	}
 	if !source.Elsewhere() {
-		return source.Table.String(), nil
+		return name, nil
 	}
 	db, err := s.sourceDB()
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("%s in %s", source.Table, db.FullName()), nil
+	return fmt.Sprintf("%s in %s", name, db.FullName()), nil
 }

@@ -1,0 +1,88 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/retry"
+	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/sql/emit"
+)
+
+// send is run for the text of a statement. Every statement that reads source.query passes here, and gets its guard.
+func (c *Conn) send(ctx context.Context, sql string, do func(ctx context.Context, sql string) error) error {
+	sql, guard := emit.Guarded(c.dialect, sql)
+	run := func() error { return c.run(ctx, sql, func(ctx context.Context) error { return do(ctx, sql) }) }
+	if guard == nil {
+		return run()
+	} else if c.inTransaction {
+		return errors.New("source.query would be read in a transaction that can write")
+	}
+	if err := c.resume(ctx); err != nil {
+		return err
+	}
+	if c.Capabilities().Transactions {
+		c.inTransaction = true
+		defer c.Rollback()
+	}
+	err := c.ExecSQL(ctx, guard.Before...)
+	if err == nil {
+		err = run()
+	}
+	if err == nil {
+		err = c.ExecSQL(ctx, guard.After...)
+	}
+	if err != nil {
+		return c.blameQuery(err)
+	}
+	c.inTransaction = false
+	return nil
+}
+
+// blameQuery points at the query in the spec, unless the failure may pass.
+func (c *Conn) blameQuery(err error) error {
+	if refusal, writes := errors.AsType[readOnly](err); writes {
+		return diag.Spec.Errorf("%s may only read: %w", flow.QueryName, refusal.error).At(c.QueryAt).
+			WithHint("take out what writes or locks, which may be a function that it calls")
+	} else if mayPass(err) {
+		return err
+	}
+	return diag.Connection.Errorf("%s: %w", flow.QueryName, err).At(c.QueryAt)
+}
+
+func mayPass(err error) bool { return retry.Transient(err) || errors.Is(err, context.Canceled) }
+
+// describeQuery asks for none of a query's rows. No catalog has its columns.
+func (c *Conn) describeQuery(ctx context.Context, t *ir.Table) (columns []Column, err error) {
+	none := "SELECT * FROM " + emit.TableName(c.dialect, t) + " AS " + ir.Given + " LIMIT 0"
+	err = c.send(ctx, none, func(ctx context.Context, sql string) error {
+		rows, err := c.sendQuery(ctx, sql)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = rows.Close() }() // Err reports what matters
+		types, err := rows.ColumnTypes()
+		for _, reported := range types {
+			declared, inUTC := c.db.driver.ResultType(strings.ToLower(reported.DatabaseTypeName()))
+			if precision, scale, has := reported.DecimalSize(); has && declared == "decimal" {
+				declared += fmt.Sprintf("(%d,%d)", precision, scale)
+			}
+			column := value.Column{Name: reported.Name(), Type: Holding(declared)}
+			columns = append(columns, Column{Column: column, Declared: declared, InUTC: inUTC})
+		}
+		rows.Next() // some engines report a failure only now
+		return cmp.Or(rows.Err(), err)
+	})
+	if err != nil && !mayPass(err) { // no row has been read, so the text is at fault
+		failure := diag.Spec.Errorf("%w", err).OrHint("give one SELECT that the database's own client would take")
+		failure.Values = nil
+		return nil, failure
+	}
+	return columns, err
+}
