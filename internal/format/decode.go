@@ -121,14 +121,16 @@ func formatByName(name string) flow.Format {
 
 // Decode feeds the records of src to out, without converting them.
 func Decode(src Source, cfg *Config, out record.Consumer) error {
-	s, syntax, err := openAs(src, cfg.Reading)
-	if err != nil {
-		return err
-	}
 	if len(cfg.Mappings) > 0 {
 		out = newShaper(src, cfg, out)
 	}
-	out, err = withPlace(src, cfg, out)
+	out, err := withPlace(src, cfg, out)
+	if err != nil {
+		return err
+	} else if src.Changes != nil {
+		return cdc.DecodeChanges(src, cfg, out)
+	}
+	s, syntax, err := openAs(src, cfg.Reading)
 	if err != nil {
 		return err
 	}

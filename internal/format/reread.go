@@ -34,7 +34,7 @@ func (r *reader) context() Context {
 	if rec.Header != "" {
 		c.Delimiter = r.converter.Delimiter
 	}
-	if rec.Raw != "" {
+	if rec.Raw != "" || rec.Spell != nil {
 		return c
 	}
 	types := map[string]value.Type{}

@@ -42,6 +42,8 @@ type Record struct {
 	Line  int64
 	Raw   string // the record's text in the input; empty for Parquet and workbooks
 	Cells []Cell
+	// Spell, if set, makes Raw, which few records need.
+	Spell func() string
 	// What Raw is read with: the header line of CSV, or the types of Avro.
 	Header string
 	Types  Types
@@ -191,6 +193,9 @@ func (r *Record) LosesValue() bool {
 // Original returns the record's text in the input, or its cells as a JSON object if the format is binary.
 // If that has lost a value, a note before it keeps it from being read again as a row.
 func (r *Record) Original() string {
+	if r.Spell != nil {
+		return r.Spell()
+	}
 	if r.Raw != "" {
 		return strings.ReplaceAll(r.Raw, "\x00", "\uFFFD")
 	}

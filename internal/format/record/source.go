@@ -27,6 +27,16 @@ type Source struct {
 	Message func(line int64) Message
 	// Place, if set, is the Record.Place of a record that is read again away from its file.
 	Place []Cell
+	// Changes is set if Data is in a form of package capture's own, and reads it.
+	Changes func(src Source, each func(*Change) error) error
+}
+
+// Change is one that package capture has read from a log. It is valid only during the call.
+type Change struct {
+	Line                 int64
+	Copy, Commit, Micros int64 // its place in the log, and its time
+	Action               Action
+	Row, Old             []Cell // as JSON would give them
 }
 
 // Message is the message of a stream that a line came from.

@@ -29,7 +29,7 @@ type listener struct {
 	attached bool
 	failure  error // why it hears no more
 	open     transaction
-	batch    *lines
+	batch    *buffer
 	since    time.Time // when the batch got its first row
 	position position  // after the batch
 
@@ -39,7 +39,7 @@ type listener struct {
 }
 
 type transaction struct {
-	lines
+	buffer
 	savepoints map[string]mark
 	truncates  bool
 	refusal    error
@@ -70,7 +70,7 @@ func (t *transaction) add(c *dblog.Change) error {
 		t.cut(extent{})
 		t.truncates = true
 	}
-	return t.lines.add(c)
+	return t.buffer.add(c)
 }
 
 func (t *transaction) clear() {
@@ -136,7 +136,7 @@ func (l *listener) commit(c dblog.Commit) {
 		if l.open.rows > 0 && l.failure == nil {
 			next.Commits++
 			before := l.batch.extent
-			l.failure = l.batch.commit(&l.open.lines, next, c.Time)
+			l.failure = l.batch.commit(&l.open.buffer, next, c.Time)
 			if l.failure != nil {
 				l.batch.cut(before)
 			}

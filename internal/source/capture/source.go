@@ -47,7 +47,7 @@ func open(ctx context.Context, r source.Request) (source.Source, error) {
 	f := &follower{Request: r, given: r.Position, pauses: retry.RunPauses()}
 	f.share = share{server: server, list: r.Sharers, warn: r.Warn}
 	f.listener = &listener{
-		table: from.Table, mostRows: int64(r.Rows), batch: &lines{},
+		table: from.Table, mostRows: int64(r.Rows), batch: &buffer{},
 		news: make(chan struct{}, 1), room: make(chan struct{}, 1),
 	}
 	if err := f.begin(ctx); err != nil {
@@ -146,7 +146,7 @@ func (f *follower) copy(ctx context.Context) (*source.Batch, error) {
 		Copy: max(l.position.Copy+1, snapshot.Time.UnixMicro()), Through: snapshot.Time.UTC(),
 	}
 	l.batch.addColumns(snapshot.Columns)
-	if err := l.batch.commit(&rows.lines, l.position, snapshot.Time); err != nil {
+	if err := l.batch.commit(&rows.buffer, l.position, snapshot.Time); err != nil {
 		return nil, err
 	}
 	f.mustCopy = false
@@ -263,7 +263,7 @@ func (f *follower) poll() (b *source.Batch, wait time.Duration, err error) {
 // take makes a batch of what the listener has gathered.
 func (f *follower) take(what string) *source.Batch {
 	l, rows := f.listener, f.listener.batch
-	l.batch, f.given, f.gave = &lines{}, l.position.String(), time.Now()
+	l.batch, f.given, f.gave = &buffer{}, l.position.String(), time.Now()
 	signal(l.room)
 	name := what + " of " + f.Spec.Settings.Source.Table.String()
 	b := &source.Batch{
@@ -274,8 +274,12 @@ func (f *follower) take(what string) *source.Batch {
 	for _, c := range rows.columns {
 		types[""][c.Name] = c.Type
 	}
+	shapes := rows.shapes
 	b.Add(format.Source{
-		Name: name + source.JSONSuffix, Data: rows, Size: rows.size,
+		Name: name, Data: rows, Size: rows.size,
+		Changes: func(src record.Source, each func(*record.Change) error) error {
+			return readEntries(src, shapes, each)
+		},
 		Location: func(line int64) string { return fmt.Sprintf("%s, change %d", name, line) },
 		Message:  func(int64) format.Message { return format.Message{Types: types} },
 	}, func() { rows.cut(extent{}) })
