@@ -141,6 +141,14 @@ def test_init_writes_a_spec_that_runs(write):
     assert scd2c.Flow("flow.yaml").run()[0].opened == 1
 
 
+def test_init_takes_a_query():
+    duckdb.connect("scd2c.duckdb").close()
+    scd2c.init(query="SELECT 1 AS id, 'Oslo' AS city", output="flow.yaml")
+    assert scd2c.Flow("flow.yaml").run()[0].opened == 1
+    with pytest.raises(scd2c.SpecError, match="list of processes"):
+        scd2c.init(query="SELECT * FROM dblink('dbname=shop password=hush', 'SELECT 1') AS t(id int)")
+
+
 def test_each_snapshot_of_dbt_gets_a_spec_or_a_refusal(write):
     source = {"schema": "main", "identifier": "people", "relation_name": '"main"."people"'}
     config = {"materialized": "snapshot", "strategy": "check", "check_cols": "all"}

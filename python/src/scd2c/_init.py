@@ -10,6 +10,7 @@ def init(
     *,
     output: Path | None = None,
     table: str | None = None,
+    query: str | None = None,
     db: Path | None = None,
     source_db: str | None = None,
     capture: bool = False,
@@ -19,11 +20,12 @@ def init(
     sasl: str | None = None,
     tls: bool | None = None,
 ) -> Draft:
-    """Drafts a spec from a sample file, a table or a topic, and with `output` writes it to a new file.
+    """Drafts a spec from a sample file, a table, a query or a topic, and with `output` writes it to a new file.
 
     The keys and the sequence are guesses. Check them before the first run, since they cannot change later.
     """
     refuse_password("source_db", source_db, "put it into a file, and add ?password_file=PATH to the URL")
+    refuse_password("query", query, "make a view of it, and name that as table")
     refuse_password("registry", registry, "set SCD2C_REGISTRY_USER and SCD2C_REGISTRY_PASSWORD")
     return Caller(db).results(
         Draft,
@@ -31,6 +33,7 @@ def init(
         [] if sample is None else [path(sample)],
         output=None if output is None else path(output),
         table=table,
+        query=query,
         source_db=source_db,
         capture=capture,
         kafka=kafka,
