@@ -109,6 +109,26 @@ python_with() {
 install_oldest_python() { python_with "$oldest_python" "${oldest_libraries[@]}"; }
 install_newest_python() { python_with "$newest_python" "${newest_libraries[@]}"; }
 
+spark_version=4.2.0
+delta_version=4.4.1
+spark_home=$cache/spark-$spark_version-delta-$delta_version/pyspark
+
+# Spark's makers publish all of it to PyPI. Of what Delta needs, it has all but Delta's own jars.
+install_spark() {
+	local python jars=$cache/delta-$delta_version
+	python=$(install_oldest_python)
+	(
+		flock 9
+		from_maven_central "$jars" "io.delta:delta-spark_${spark_version%.*}_2.13:$delta_version"
+		[[ -e $spark_home/.complete ]] && exit
+		echo "installing pyspark $spark_version in $spark_home" >&2
+		"$python" -m pip install --quiet --root-user-action=ignore --no-cache-dir --no-compile --no-deps --upgrade \
+			--target "${spark_home%/*}" "pyspark==$spark_version" >&2
+		cp "$jars"/{delta,unitycatalog}-*.jar "$spark_home/jars/"
+		touch "$spark_home/.complete"
+	) 9>"$cache/spark-lock"
+}
+
 # scratch_folder NAME makes a folder for a server's data, in memory if 4 GB are free there.
 scratch_folder() {
 	local parent=/tmp free

@@ -45,8 +45,8 @@ var templates = emit.Templates{
 func (d dialect) Spell(c emit.Call) string {
 	switch c.Op {
 	case ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe:
-		if c.Args[0].Op == ir.OpRow {
-			return emit.Expression(d, byFirstDifference(c.Op, c.Args[0].Args, c.Args[1].Args))
+		if c.Args[0].Op == ir.OpRow { // its own comparison fails on the NULLs of an outer join
+			return emit.Expression(d, ir.ByFields(c.Expr))
 		}
 	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply:
 		if c.MayBeNarrow() {
@@ -101,14 +101,6 @@ func (d dialect) Spell(c emit.Call) string {
 	return templates.Spell(c)
 }
 
-// byFirstDifference compares two rows. The engine's own comparison fails on the NULLs of an outer join.
-func byFirstDifference(op ir.Op, a, b ir.Tuple) ir.Expr {
-	if len(a) == 1 {
-		return ir.Test(op, a[0], b[0])
-	}
-	return ir.If(ir.Not(a[0].Eq(b[0])), ir.Test(op, a[0], b[0]), byFirstDifference(op, a[1:], b[1:]))
-}
-
 // convert takes UTC where a cast would take the session's zone.
 func convert(c emit.Call) string {
 	switch from, to := c.Args[0].Type.Kind, c.Type.Kind; {
@@ -135,13 +127,8 @@ func concat(texts []string) string {
 	return emit.Function("CONCAT", texts...)
 }
 
-// reusing spells an expression that needs an operand twice. A long one is given a name, so that it is written once.
 func reusing(text, atom string, spell func(string) string) string {
-	const longest = 100
-	if len(text) <= longest {
-		return spell(atom)
-	}
-	return "element_at(transform(ARRAY[" + text + "], __scd2c_x -> " + spell("__scd2c_x") + "), 1)"
+	return emit.Reusing("element_at(transform(ARRAY[%s], %s -> %s), 1)", text, atom, spell)
 }
 
 func smallName(name ir.Expr) string { return quoteText(strings.ToLower(name.Value.Text)) }

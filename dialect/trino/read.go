@@ -33,18 +33,10 @@ func rawText(c emit.Call) string {
 	return c.Fill("IF(typeof($1) LIKE 'timestamp%zone', CAST(" + inUTC + " AS VARCHAR), " + text + ")")
 }
 
-func (d dialect) Fits(c emit.Call, t value.Type) string {
-	like := func(pattern string) string { return emit.Function("regexp_like", c.Texts[0], emit.Text(d, pattern)) }
+func (dialect) Fits(c emit.Call, t value.Type) string {
 	attempt := emit.Function("TRY", c.As(ir.OpRead, t))
-	converts := attempt + " IS NOT NULL"
-	switch t.Kind {
-	case value.Double:
-		converts = "is_finite(" + attempt + ")"
-	case value.Decimal:
-		converts += " AND " + like("[0-9]")
+	if t.Kind == value.Double {
+		return c.FitsByPattern(t, "is_finite("+attempt+")")
 	}
-	if excluded := emit.Excluded(t); excluded != "" {
-		converts += " AND NOT " + like(excluded)
-	}
-	return emit.Block(like(`\A(`+emit.Pattern(t)+`)\z`) + " AND " + converts)
+	return c.FitsByPattern(t, attempt+" IS NOT NULL")
 }

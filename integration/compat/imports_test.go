@@ -33,7 +33,7 @@ var pipeline = []string{
 	"integration",
 }
 
-var driver = regexp.MustCompile(`^database/sql$|go-sql-driver|jackc|trinodb|duckdb-go|franz-go`)
+var driver = regexp.MustCompile(`^database/sql$|go-sql-driver|jackc|trinodb|connectrpc|duckdb-go|franz-go`)
 
 // stage is the place in the pipeline of a package of this module, or -1.
 func stage(path string) int {

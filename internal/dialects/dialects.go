@@ -2,6 +2,7 @@
 package dialects
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -9,6 +10,7 @@ import (
 	"github.com/scd2c/scd2c/dialect/duckdb"
 	"github.com/scd2c/scd2c/dialect/mysql"
 	"github.com/scd2c/scd2c/dialect/postgres"
+	"github.com/scd2c/scd2c/dialect/spark"
 	"github.com/scd2c/scd2c/dialect/trino"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/plan"
@@ -20,7 +22,7 @@ var engines = []struct {
 	dialect plan.Dialect
 }{
 	{"DuckDB", duckdb.Dialect()}, {"MySQL", mysql.Dialect()}, {"MariaDB", mysql.MariaDB()}, {"TiDB", mysql.TiDB()},
-	{"PostgreSQL", postgres.Dialect()}, {"Trino", trino.Dialect()},
+	{"PostgreSQL", postgres.Dialect()}, {"Trino", trino.Dialect()}, {"Spark", spark.Dialect()},
 }
 
 // Engines names them in the help.
@@ -38,8 +40,11 @@ func OfAddress(address string) (plan.Dialect, error) {
 	if !isURL {
 		return duckdb.Dialect(), nil
 	}
-	return Named(strings.Replace(scheme, "postgresql", "postgres", 1))
+	return Named(cmp.Or(otherSchemes[scheme], scheme))
 }
+
+// otherSchemes has the kinds of URL that are not the name of their dialect.
+var otherSchemes = map[string]string{"postgresql": "postgres", "sc": "spark"}
 
 // All lists every dialect, the default first.
 func All() (all []plan.Dialect) {

@@ -26,6 +26,9 @@ func (c Catalog) Has(t *ir.Table) bool { return t != nil && len(c.Columns(t)) > 
 
 // Catalog looks the tables up.
 func (c *Conn) Catalog(ctx context.Context, tables ...*ir.Table) (Catalog, error) {
+	if lister, is := c.db.driver.(Lister); is {
+		return lister.ListColumns(ctx, c, tables)
+	}
 	catalog := Catalog{}
 	err := c.Query(ctx, c.catalogQuery(tables), func(row []value.Value) error {
 		owner, name := row[0].Text, row[1].Text
@@ -96,6 +99,19 @@ func (c *Conn) Describe(ctx context.Context, t *ir.Table) (columns []Column, err
 		return nil, diag.Spec.Errorf("%s names a catalog, and %s has none", t, c.db.Name()).
 			WithHint("write table or schema.table")
 	}
+	if lister, is := c.db.driver.(Lister); is {
+		columns, err = lister.ListTypes(ctx, c, t)
+	} else {
+		columns, err = c.describe(ctx, t)
+	}
+	if err == nil && len(columns) == 0 {
+		err = diag.Schema.Errorf("%s has no table %s", c.db.Name(), t).
+			WithHint("check its name and schema, and that the account may read it")
+	}
+	return columns, err
+}
+
+func (c *Conn) describe(ctx context.Context, t *ir.Table) (columns []Column, err error) {
 	types := []value.Type{ir.Text, ir.Text, ir.Boolean, ir.Boolean}
 	err = c.querySQL(ctx, c.db.driver.Describe(c.dialect, t), types, func(row []value.Value) error {
 		columns = append(columns, Column{
@@ -104,10 +120,6 @@ func (c *Conn) Describe(ctx context.Context, t *ir.Table) (columns []Column, err
 		})
 		return nil
 	})
-	if err == nil && len(columns) == 0 {
-		err = diag.Schema.Errorf("%s has no table %s", c.db.Name(), t).
-			WithHint("check its name and schema, and that the account may read it")
-	}
 	return columns, err
 }
 
@@ -162,6 +174,9 @@ func (c *Conn) Dependents(ctx context.Context, t *ir.Table, columns []string) (o
 
 // ViewDefinition is the text of a view, as the engine spells it, or "" if there is no such view.
 func (c *Conn) ViewDefinition(ctx context.Context, t *ir.Table) (string, error) {
+	if lister, is := c.db.driver.(Lister); is {
+		return lister.ListView(ctx, c, t)
+	}
 	texts, err := c.Texts(ctx, c.db.driver.ViewDefinition(c.dialect, t))
 	return strings.Join(texts, ""), err
 }

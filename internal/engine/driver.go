@@ -93,6 +93,14 @@ func (Defaults) Stream(ctx context.Context, c *Conn, q string, t []value.Type, e
 	return c.querySQL(ctx, q, t, each)
 }
 
+// Lister is the Driver of an engine that shows its catalog by commands, and not to queries.
+// It answers Conn.Catalog, Conn.Describe and Conn.ViewDefinition.
+type Lister interface {
+	ListColumns(ctx context.Context, c *Conn, tables []*ir.Table) (Catalog, error)
+	ListTypes(ctx context.Context, c *Conn, t *ir.Table) ([]Column, error)
+	ListView(ctx context.Context, c *Conn, t *ir.Table) (string, error)
+}
+
 // File is the Driver of an embedded database. Only one process can have it open, for all of its connections.
 type File interface {
 	// Path is "" for a database in memory.

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -44,6 +45,15 @@ func (c *Conn) SQL(rows ir.Relation) string {
 // Texts is for a driver's own query of one text.
 func (c *Conn) Texts(ctx context.Context, sql string) ([]string, error) {
 	return c.texts(ctx, sql, ir.Text)
+}
+
+// Table is Texts for a query of so many columns.
+func (c *Conn) Table(ctx context.Context, sql string, width int) (rows [][]value.Value, err error) {
+	err = c.querySQL(ctx, sql, slices.Repeat([]value.Type{ir.Text}, width), func(row []value.Value) error {
+		rows = append(rows, slices.Clone(row))
+		return nil
+	})
+	return rows, err
 }
 
 func (c *Conn) texts(ctx context.Context, sql string, t value.Type) (texts []string, err error) {

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -55,6 +57,24 @@ func (s *Spool) Add(row []value.Value) error {
 	}
 	s.loadEarly()
 	return s.flush()
+}
+
+// AppendJSON is a Driver's Encode: it writes an array of texts, with blobs in hex and each ' as quote.
+func (s *Spool) AppendJSON(dst []byte, row []value.Value, quote string) []byte {
+	dst = append(dst, '[')
+	for i, v := range row {
+		switch {
+		case !v.Valid:
+			dst = append(dst, "null"...)
+		case s.Table.Columns[i].Type.Kind == value.Blob:
+			dst = append(hex.AppendEncode(append(dst, '"'), []byte(v.Text)), '"')
+		default:
+			quoted, _ := json.Marshal(v.Text) // a string always can be
+			dst = append(dst, bytes.ReplaceAll(quoted, []byte("'"), []byte(quote))...)
+		}
+		dst = append(dst, ',')
+	}
+	return append(dst[:len(dst)-1], "]\n"...)
 }
 
 func (s *Spool) flush() (err error) {

@@ -88,7 +88,7 @@ func written(section *node, prefix string) (lines []string) {
 		case key == "query":
 			text = strings.Join(strings.Fields(text), " ")
 		case key == "db":
-			text, _, _ = strings.Cut(text, "?")
+			text, _, _ = strings.Cut(strings.Replace(text, "/;", "?", 1), "?")
 		}
 		lines = append(lines, key+": "+text)
 	}

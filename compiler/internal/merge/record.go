@@ -14,7 +14,7 @@ func Record(w *work.Space) []ir.Step {
 	}
 	old, now := w.Leaving(), w.Entering()
 	changed := ir.GroupBy(ir.Where(w.Tagged.Rows(), ir.Or(old.In, now.In)), w.Keys, w.Keys.Outputs(), changedTimes(w))
-	byKey, batch := &ir.Frame{Name: "by_key", Order: w.Keys.Ascending()}, ir.Set(schema.Batch, work.Batch)
+	byKey, batch := &ir.Frame{Name: "by_key", Order: w.Keys.Ascending(), Gaps: true}, ir.Set(schema.Batch, work.Batch)
 	rows := byKey.Over(ir.With("changed", changed), batch, ir.Set(schema.TouchedRow, byKey.RowNumber()),
 		ir.ColumnsOf(changed.Outputs).Outputs())
 	mark := ir.InsertInto(w.Touched, nil, batch, ir.Set(schema.TouchedRow, ir.Int(0)))

@@ -145,7 +145,7 @@ func (r Foreign) Converted(
 	if limit > 0 {
 		source = ir.Sort{Input: source, Order: order.Ascending(), Limit: limit}
 	}
-	frame := &ir.Frame{Name: "as_read", Order: ir.ColumnsOf(also[:len(order)]).Ascending()}
+	frame := &ir.Frame{Name: "as_read", Order: ir.ColumnsOf(also[:len(order)]).Ascending(), Gaps: true}
 	rows = ir.With("typed", frame.Over(ir.With("source_rows", source), typed, ir.Set(arrival, frame.RowNumber())))
 	return rows, problem, record
 }

@@ -1,7 +1,8 @@
 // Package rig gives tests a fresh database on each real engine, and a flow to drive on it.
 //
 // scripts/test starts the servers and names them in SCD2C_TEST_MYSQL, SCD2C_TEST_MARIADB,
-// SCD2C_TEST_POSTGRES and SCD2C_TEST_TRINO; SCD2C_TEST_TIDB adds a cluster. engines.go decides where a test runs.
+// SCD2C_TEST_POSTGRES, SCD2C_TEST_TRINO and SCD2C_TEST_SPARK; SCD2C_TEST_TIDB adds a cluster.
+// engines.go decides where a test runs.
 package rig
 
 import (
@@ -12,6 +13,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -56,22 +58,25 @@ func NewDatabase(t T, engine string) Database {
 	admin := Database{engine, serverURL(engine)}
 	name := "scd2c_" + strings.ToLower(rand.Text()[:12])
 	create, drop := "CREATE DATABASE "+name, "DROP DATABASE "+name+admin.Pick("", "", " WITH (FORCE)")
-	if engine == Trino {
+	if engine == Trino || engine == Spark {
 		create, drop = "CREATE SCHEMA "+name, "DROP SCHEMA "+name+" CASCADE"
 	}
 	admin.Exec(t, create)
 	t.Cleanup(func() { admin.Exec(t, drop) })
+	if engine == Spark {
+		return Database{engine, admin.Address + ";schema=" + name}
+	}
 	u := admin.URL(t)
 	u.Path = path.Join("/", path.Dir(u.Path), name)
 	return Database{engine, u.String()}
 }
 
-// Pick returns the SQL for this engine: DuckDB, one of MySQL's family, or PostgreSQL and Trino.
+// Pick returns the SQL for this engine: DuckDB, one of MySQL's family, or PostgreSQL, Trino and Spark.
 func (d Database) Pick(duckdb, mysql, postgres string) string {
 	switch d.Engine {
 	case DuckDB:
 		return duckdb
-	case Postgres, Trino:
+	case Postgres, Trino, Spark:
 		return postgres
 	}
 	return mysql
@@ -95,6 +100,8 @@ func (d Database) Open(t T) *sql.DB {
 	case DuckDB:
 	case Postgres:
 		driver, source = "pgx", d.Address
+	case Spark:
+		return d.openSpark(t)
 	case Trino:
 		driver, source = "trino", d.trinoSource(t)
 	default:
@@ -110,14 +117,22 @@ func (d Database) Open(t T) *sql.DB {
 	return db
 }
 
+// tableDefinitions respells what all other engines share.
+var tableDefinitions = map[string]*strings.Replacer{
+	Trino: strings.NewReplacer(" TEXT", " VARCHAR", " PRIMARY KEY", ""),
+	Spark: strings.NewReplacer(" TEXT", " STRING", " PRIMARY KEY", ""),
+}
+
+var definesTable = regexp.MustCompile(`^(CREATE|ALTER) TABLE`)
+
 // Exec runs statements.
 func (d Database) Exec(t T, statements ...string) {
 	t.Helper()
 	db := d.Open(t)
 	defer func() { Must(t, db.Close()) }()
 	for _, statement := range statements {
-		if d.Engine == Trino {
-			statement = forTrino(statement)
+		if respell := tableDefinitions[d.Engine]; respell != nil && definesTable.MatchString(statement) {
+			statement = respell.Replace(statement)
 		}
 		if _, err := db.Exec(statement); err != nil {
 			t.Fatalf("%s: %v", statement, err)
@@ -185,6 +200,9 @@ func linesOf(db *sql.DB, query string) (lines []string, err error) {
 // Tables lists the database's tables by name.
 func (d Database) Tables(t T) []string {
 	t.Helper()
+	if d.Engine == Spark {
+		return d.sparkTables(t)
+	}
 	return d.Query(t, "SELECT table_name FROM information_schema.tables WHERE table_schema = "+
 		d.currentSchema()+" ORDER BY 1")
 }

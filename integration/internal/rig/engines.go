@@ -16,6 +16,7 @@ const (
 	TiDB     = "tidb"
 	Postgres = "postgres"
 	Trino    = "trino"
+	Spark    = "spark" // which Each never takes
 )
 
 // Servers are the engines that hold a session for a client, with transactions and locks.

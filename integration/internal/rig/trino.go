@@ -18,16 +18,6 @@ func (d Database) trinoSource(t T) string {
 	return source.String()
 }
 
-var trinoTypes = strings.NewReplacer(" TEXT", " VARCHAR", " PRIMARY KEY", "")
-
-// forTrino respells the table definitions that all other engines share.
-func forTrino(statement string) string {
-	if strings.HasPrefix(statement, "CREATE TABLE") || strings.HasPrefix(statement, "ALTER TABLE") {
-		return trinoTypes.Replace(statement)
-	}
-	return statement
-}
-
 // sendEach does with a script what Trino's own client does, which conda-forge does not have.
 func (d Database) sendEach(t T, script string) Result {
 	t.Helper()

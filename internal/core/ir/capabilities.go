@@ -45,6 +45,9 @@ type Capabilities struct {
 	CostlyPartitions bool
 	// BareOffsets is set if LAG and LEAD refuse a window that has a ROWS clause.
 	BareOffsets bool
+	// SerialWindows is set if a window without partitions sends all rows through one task, and the engine can number
+	// them in parallel if it may leave gaps.
+	SerialWindows bool
 	// WorkInMemory is set if work tables can be made in a memory of limited size,
 	// where they are faster and are not rolled back.
 	WorkInMemory bool

@@ -138,6 +138,8 @@ type Frame struct {
 	Name      string
 	Partition []Expr
 	Order     []Order
+	// Gaps is set for a frame without partitions that only numbers rows, if the numbers need only rise.
+	Gaps bool
 }
 
 // Order is a sort key. Plans never sort by a value that may be NULL in only some of the tied rows.

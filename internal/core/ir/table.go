@@ -184,3 +184,20 @@ var (
 	Catalog       = &Table{Schema: "information_schema", Name: "columns", Foreign: true,
 		Columns: Optional(Col("table_name", Text), Col("column_name", Text))}
 )
+
+// ListedBy is the tables whose columns a relation reads from a catalog.
+func ListedBy(rows Relation) (tables []*Table) {
+	Rewriter{Relation: func(r Relation) Relation {
+		filter, _ := r.(Filter)
+		if catalog, isScan := filter.Input.(Scan); isScan {
+			filter.Where.Walk(func(e Expr) {
+				for i := 1; e.Op == OpLists && i < len(e.Args); i++ {
+					schema, name := e.Args[0].Value.Text, e.Args[i].Value.Text
+					tables = append(tables, &Table{Catalog: catalog.Table.Catalog, Schema: schema, Name: name})
+				}
+			})
+		}
+		return r
+	}}.Rows(rows)
+	return tables
+}

@@ -58,6 +58,23 @@ func (t Tuple) Row() Expr {
 	return Call(OpRow, t[0].Type, t...)
 }
 
+// ByFields is a comparison of two rows as comparisons of their fields.
+func ByFields(e Expr) Expr {
+	a, b := Tuple(e.Args[0].Args), Tuple(e.Args[1].Args)
+	first := Test(e.Op, a[0], b[0])
+	if len(a) == 1 {
+		return first
+	}
+	rest := ByFields(Test(e.Op, Call(OpRow, a[1].Type, a[1:]...), Call(OpRow, b[1].Type, b[1:]...)))
+	switch e.Op {
+	case OpEq, OpSame:
+		return And(first, rest)
+	case OpNe, OpDiffers:
+		return Or(first, rest)
+	}
+	return If(Not(a[0].Eq(b[0])), first, rest)
+}
+
 // Order compares, from left to right, two tuples that have no NULL.
 func (t Tuple) Order(op Op, other Tuple) Expr { return Test(op, t.Row(), other.Row()) }
 

@@ -32,7 +32,7 @@ func TestVerify(t *testing.T) {
 	}
 	window := func(partition, order, output Expr) Statement {
 		return Query{
-			Window{work.Rows(), []*Frame{{"w", []Expr{partition}, []Order{{By: order}}}}, []Output{output.As("x")}},
+			Window{work.Rows(), []*Frame{{"w", []Expr{partition}, []Order{{By: order}}, false}}, []Output{output.As("x")}},
 		}
 	}
 	union := func(second ...Output) Statement {

@@ -42,10 +42,10 @@ func Printable(text, keep string) string {
 	return safe.String()
 }
 
-var passwordInURL = regexp.MustCompile(`(://[^\s:/@]*:)\S*@`)
+var passwordInURL = regexp.MustCompile(`(://[^\s:/@]*:)\S*(@)|(?i)(;token=)[^;\s"']*`)
 
-// WithoutPasswords hides the password of each URL in a text.
-func WithoutPasswords(text string) string { return passwordInURL.ReplaceAllString(text, "$1***@") }
+// WithoutPasswords hides the password or the token of each URL in a text.
+func WithoutPasswords(text string) string { return passwordInURL.ReplaceAllString(text, "$1$3***$2") }
 
 // Tail shortens text from its start, until it fits in so many columns of a terminal.
 func Tail(text string, width int) string {

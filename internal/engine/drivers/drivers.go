@@ -13,6 +13,7 @@ import (
 	"github.com/scd2c/scd2c/internal/engine/duckdb"
 	"github.com/scd2c/scd2c/internal/engine/mysql"
 	"github.com/scd2c/scd2c/internal/engine/postgres"
+	"github.com/scd2c/scd2c/internal/engine/spark"
 	"github.com/scd2c/scd2c/internal/engine/trino"
 )
 
@@ -27,7 +28,7 @@ const usualForm = "user:password@host:port/database"
 var servers = []server{
 	{"mysql", usualForm, mysql.Open}, {"mariadb", usualForm, mysql.Open}, {"tidb", usualForm, mysql.Open},
 	{"postgres", usualForm, postgres.Open}, {"postgresql", "", postgres.Open},
-	{"trino", "user@host:port/catalog/schema", trino.Open},
+	{"trino", "user@host:port/catalog/schema", trino.Open}, {"sc", "host:port", spark.Open},
 }
 
 // Schemes names the kinds of URL in the help.
@@ -56,7 +57,7 @@ func badAddress(problem string) error {
 }
 
 // looksLikeDSN keeps a mistyped URL, with its password, from becoming the name of a file.
-var looksLikeDSN = regexp.MustCompile(`^[^/\\]*:.*@|^[^/\\]*@(tcp|unix)\(|:[^/\\]*@|(?i:password|pwd)=`)
+var looksLikeDSN = regexp.MustCompile(`^[^/\\]*:.*@|^[^/\\]*@(tcp|unix)\(|:[^/\\]*@|(?i:password|pwd|;token)=`)
 
 // Open checks an address, which is a DuckDB file's path or a server's URL. It does not connect.
 func Open(address string, options engine.Options) (*engine.DB, error) {

@@ -18,7 +18,8 @@ func TestEachSchemeHasADialect(t *testing.T) {
 
 func TestAWrongAddressIsToldTheForms(t *testing.T) {
 	const forms = "give a DuckDB file's path, or mysql://user:password@host:port/database, " +
-		"or the same with mariadb://, tidb:// or postgres://, or trino://user@host:port/catalog/schema"
+		"or the same with mariadb://, tidb:// or postgres://, or trino://user@host:port/catalog/schema, " +
+		"or sc://host:port"
 	for address, want := range map[string]string{
 		"":                "no database is named",
 		"oracle://":       "of a kind that scd2c does not know",

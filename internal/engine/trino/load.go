@@ -1,10 +1,7 @@
 package trino
 
 import (
-	"bytes"
 	"context"
-	"encoding/hex"
-	"encoding/json"
 	"fmt"
 
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -17,20 +14,7 @@ const chunkBytes = 800_000
 
 // Encode writes an array of texts in JSON, which can stand in an SQL literal as it is.
 func (*cluster) Encode(dst []byte, s *engine.Spool, row []value.Value) []byte {
-	dst = append(dst, '[')
-	for i, v := range row {
-		switch {
-		case !v.Valid:
-			dst = append(dst, "null"...)
-		case s.Table.Columns[i].Type.Kind == value.Blob:
-			dst = append(hex.AppendEncode(append(dst, '"'), []byte(v.Text)), '"')
-		default:
-			quoted, _ := json.Marshal(v.Text) // a string always can be
-			dst = append(dst, bytes.ReplaceAll(quoted, []byte("'"), []byte("''"))...)
-		}
-		dst = append(dst, ',')
-	}
-	return append(dst[:len(dst)-1], "]\n"...)
+	return s.AppendJSON(dst, row, "''")
 }
 
 // Load sends many rows in one JSON literal. The engine takes far longer to plan a VALUES list.

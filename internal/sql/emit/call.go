@@ -2,6 +2,7 @@ package emit
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -103,4 +104,26 @@ func (c Call) skippingNulls(function string) string {
 // MayBeNarrow reports whether an engine that gives a small constant 32 bits may do this arithmetic in no more.
 func (c Call) MayBeNarrow() bool {
 	return c.Type.IsInteger() && !slices.ContainsFunc(c.Args, ir.Expr.IsWide)
+}
+
+// Reusing spells an expression that needs an operand twice. A long one is given a name, so that it is written once.
+// Binder is the format for that, of the operand, its name and the expression.
+func Reusing(binder, text, atom string, spell func(operand string) string) string {
+	const longest, name = 100, "__scd2c_x"
+	if len(text) <= longest {
+		return spell(atom)
+	}
+	return fmt.Sprintf(binder, text, name, spell(name))
+}
+
+// CapitalIotas is a template that changes the Greek letters whose capitals ICU would make two characters.
+const CapitalIotas = "translate($1, 'ᾀᾁᾂᾃᾄᾅᾆᾇᾐᾑᾒᾓᾔᾕᾖᾗᾠᾡᾢᾣᾤᾥᾦᾧᾳῃῳ', 'ᾈᾉᾊᾋᾌᾍᾎᾏᾘᾙᾚᾛᾜᾝᾞᾟᾨᾩᾪᾫᾬᾭᾮᾯᾼῌῼ')"
+
+// WithWholeWindow spells an aggregate. If that runs over a window, it has the window's definition and not its name.
+func (c Call) WithWholeWindow() string {
+	call := Function(string(c.Op), cmp.Or(List(c.Texts), "*"))
+	if c.Over == nil {
+		return call
+	}
+	return call + " OVER " + printer{Dialect: c.dialect}.window(c.Over, true)
 }

@@ -42,16 +42,21 @@ type Dialect interface {
 	Catalog() string
 	// DefaultSchema is an expression for the schema of a table that is named without one.
 	DefaultSchema() string
+	// WithCatalog is the parts of a compound statement in which another can read the columns of some tables
+	// from Catalog. It is empty if any statement can.
+	WithCatalog(tables []*ir.Table, statement string) []string
 	CreateSchema(name string) string
 	ColumnType(table *ir.Table, c ir.Column) string
 	// Allow is the settings that the engine needs before it makes or alters such a table.
 	Allow(table *ir.Table) []string
 	// Like is a definition that stands for all the columns of another table, or empty if there is none.
 	Like(name string) string
-	// Clear removes any work tables of these names, unless Create replaces one by itself.
+	// Clear removes any work tables of these names, unless Create and CreateAs replace one by themselves.
 	Clear(names []string) []string
 	// Create wraps a table's definitions in the statements that make it.
 	Create(table *ir.Table, name string, definitions []string) []string
+	// CreateAs makes a table of a query's rows. It replaces a stored one.
+	CreateAs(table *ir.Table, name, query string) string
 	Drop(table *ir.Table, name string) string
 	Move(s ir.Move, from, to string) []string
 	AddIndex(ir.AddIndex) []string
@@ -72,6 +77,8 @@ type Dialect interface {
 	// empty on an engine where deleting them first is cheaper.
 	Overwrite(columns []string) string
 
+	// Declare comes before Assign.
+	Declare(variable string, t value.Type) []string
 	// Assign sets a variable. If the expression reads a user's table, it must not wait for that table's writers.
 	Assign(variable, expression string, readsUsers bool) string
 	// RowSecurity is the statements for ir.RowSecurity.
@@ -105,6 +112,8 @@ func (Standard) Lookup() string                                 { return "" }
 func (Standard) Hint([]string) string                           { return "" }
 func (Standard) Overwrite([]string) string                      { return "" }
 func (Standard) RowSecurity(bool) []string                      { return nil }
+func (Standard) Declare(string, value.Type) []string            { return nil }
+func (Standard) WithCatalog([]*ir.Table, string) []string       { return nil }
 func (Standard) BeforeRaise() []string                          { return nil }
 
 func (Standard) Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
@@ -115,6 +124,10 @@ func (Standard) Create(_ *ir.Table, name string, definitions []string) []string 
 
 func (Standard) Move(_ ir.Move, from, to string) []string {
 	return []string{"ALTER TABLE " + from + " RENAME TO " + to}
+}
+
+func (Standard) CreateAs(_ *ir.Table, name, query string) string {
+	return "CREATE OR REPLACE TABLE " + name + " AS " + query
 }
 
 func (Standard) Update(table, given, _ string, set []string, where string) string {

@@ -47,3 +47,15 @@ func Pattern(t value.Type) string {
 	}
 	return "" // the others have no syntax that a pattern could check
 }
+
+// FitsByPattern spells OpFits with regexp_like, and a condition that the text converts to the type.
+func (c Call) FitsByPattern(t value.Type, converts string) string {
+	like := func(pattern string) string { return Function("regexp_like", c.Texts[0], Text(c.dialect, pattern)) }
+	if t.Kind == value.Decimal {
+		converts += " AND " + like("[0-9]")
+	}
+	if excluded := Excluded(t); excluded != "" {
+		converts += " AND NOT " + like(excluded)
+	}
+	return Block(like(`\A(`+Pattern(t)+`)\z`) + " AND " + converts)
+}

@@ -56,6 +56,9 @@ func (p printer) selection(r ir.Relation) string {
 		having := List(p.exprs(ir.Present(r.Having)))
 		return p.selectFrom(r.Input, r.Outputs, false) + clause("GROUP BY", List(keys)) + clause("HAVING", having)
 	case ir.Window:
+		if r.Frames[0].Gaps && p.Capabilities().SerialWindows {
+			return p.numbered(r)
+		}
 		frames := each(r.Frames, func(f *ir.Frame) string { return p.frame(f, r.Outputs) })
 		return p.selectFrom(r.Input, r.Outputs, false) + " WINDOW " + List(frames)
 	case ir.Union:
@@ -145,16 +148,29 @@ func columnsOf(from ir.Relation, alias string) []string {
 }
 
 func (p printer) frame(f *ir.Frame, outputs []ir.Output) string {
-	text := clause("PARTITION BY", List(p.exprs(f.Partition))) + p.order(f.Order)
 	// Only with ROWS is a running aggregate linear on MySQL, and MariaDB refuses it beside ROW_NUMBER.
 	running := false
 	for i := range outputs {
 		outputs[i].Expr.Walk(func(e ir.Expr) { running = running || e.Over == f && isRunning(e.Op) })
 	}
-	if running && !p.Capabilities().BareOffsets {
+	return f.Name + " AS " + p.window(f, running && !p.Capabilities().BareOffsets)
+}
+
+func (p printer) window(f *ir.Frame, running bool) string {
+	text := clause("PARTITION BY", List(p.exprs(f.Partition))) + p.order(f.Order)
+	if running {
 		text += " " + rowsSoFar
 	}
-	return f.Name + " AS " + Block(strings.TrimPrefix(text, " "))
+	return Block(strings.TrimPrefix(text, " "))
+}
+
+// numbered is a window of one frame with Gaps, for an engine that numbers rows without one.
+func (p printer) numbered(r ir.Window) string {
+	text, from := p.selectFrom(r.Input, r.Outputs, false), p.from(r.Input)
+	if order := p.order(r.Frames[0].Order); order != "" {
+		return strings.TrimSuffix(text, from) + " FROM " + Block("SELECT *"+from+order)
+	}
+	return text
 }
 
 const rowsSoFar = "ROWS UNBOUNDED PRECEDING"

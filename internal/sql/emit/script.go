@@ -104,15 +104,20 @@ func (s *script) steps(steps []ir.Step) {
 			number := fmt.Sprintf("%s %d/%d: ", step.Phase, s.done[step.Phase], s.total[step.Phase])
 			s.add(comment(number + step.Purpose))
 		}
+		if create, is := step.Statement.(ir.CreateAs); is && create.Table.Work {
+			s.statements(s.Clear([]string{s.table(create.Table)}))
+		}
+		var statements []string
 		if check, ok := step.Statement.(ir.MustBeEmpty); ok {
-			s.statements(s.refusal(check))
+			statements = s.laidOut(check, s.refusal(check))
 		} else if work != nil {
-			s.statements(s.create(work, s.work...))
+			statements = each(s.create(work, s.work...), layOut)
 			s.work = append(s.work, work)
 		} else {
-			for _, statement := range Statement(s.Dialect, step.Statement) {
-				s.write(statement)
-			}
+			statements = Statement(s.Dialect, step.Statement)
+		}
+		for _, statement := range statements {
+			s.write(statement)
 		}
 	}
 }

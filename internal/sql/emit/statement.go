@@ -1,6 +1,7 @@
 package emit
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -19,7 +20,19 @@ func Statement(d Dialect, s ir.Statement) []string {
 	if combined, is := s.(ir.Combined); is {
 		return []string{p.combined(combined)}
 	}
-	return each(p.statement(s), layOut)
+	return p.laidOut(s, p.statement(s))
+}
+
+// laidOut breaks the texts of a statement into lines. The last is the one that may read the catalog.
+func (p printer) laidOut(s ir.Statement, texts []string) []string {
+	laid := each(texts, layOut)
+	if read, _ := s.Access(); len(texts) > 0 {
+		if listed := ir.ListedBy(read); listed != nil {
+			last := len(texts) - 1
+			laid[last] = cmp.Or(strings.Join(each(p.WithCatalog(listed, texts[last]), layOut), ";\n"), laid[last])
+		}
+	}
+	return laid
 }
 
 func (p printer) statement(s ir.Statement) []string {
@@ -36,7 +49,7 @@ func (p printer) statement(s ir.Statement) []string {
 		}
 		return p.create(s.Table)
 	case ir.CreateAs:
-		return []string{"CREATE OR REPLACE TABLE " + p.table(s.Table) + " AS " + p.query(s.Rows)}
+		return []string{d.CreateAs(s.Table, p.table(s.Table), p.query(s.Rows))}
 	case ir.Merge:
 		return []string{p.merge(s)}
 	case ir.Drop:
@@ -66,7 +79,8 @@ func (p printer) statement(s ir.Statement) []string {
 	case ir.Let:
 		isUsers := func(t *ir.Table) bool { return t.Foreign && t != ir.Catalog }
 		readsUsers := slices.ContainsFunc(ir.Scanned(s.Value), isUsers)
-		return []string{d.Assign(variablePrefix+s.Variable.Name, p.scalar(s.Value), readsUsers)}
+		name := variablePrefix + s.Variable.Name
+		return append(d.Declare(name, s.Variable.Type), d.Assign(name, p.scalar(s.Value), readsUsers))
 	case ir.RowSecurity:
 		return d.RowSecurity(s.Applies)
 	case ir.MustBeEmpty:
@@ -158,7 +172,7 @@ func (p printer) rewrite(s ir.Alter) string {
 	if i := slices.Index(s.Present, s.Column.Name); i >= 0 {
 		columns[i] = p.expr(ir.Call(ir.OpCast, s.Column.Type, ir.Col(s.Column.Name, s.WasType))) + " AS " + columns[i]
 	}
-	return "CREATE OR REPLACE TABLE " + p.table(s.Table) + " AS SELECT " + List(columns) + " FROM " + p.table(s.Table)
+	return p.CreateAs(s.Table, p.table(s.Table), "SELECT "+List(columns)+" FROM "+p.table(s.Table))
 }
 
 func outputNames(r ir.Relation) []string {
