@@ -22,7 +22,6 @@ func lowerBatch(loaded *work.Space) program.Batch {
 	write := slices.Concat(r.Complete, tag.Steps(w), merge.FindMarkers(w, false), merge.KeepDropped(w), w.TakeTime(),
 		merge.Store(w), countLate, []ir.Step{w.EnterCounted(schema.Events, append(counts, merge.Versions(w))...)})
 	b := program.Batch{
-		Input:    loaded.In,
 		Cursor:   read.Cursor(loaded),
 		Copy:     read.Copy(loaded),
 		Read:     read.Table(loaded),

@@ -38,10 +38,9 @@ type Options struct {
 
 // Batch is the steps that apply one batch, in the order in which they run.
 type Batch struct {
-	Input  Input
 	Cursor *Cursor   // set if source.table is read by source.cursor
 	Copy   *Copy     // set if source.table is in another database
-	Read   []ir.Step // fills Input from source.table, before the transaction
+	Read   []ir.Step // fills the input table from source.table, before the transaction
 	Sifts  bool      // Read leaves out the rows that the target shows, and fills Sifted
 	Work   []ir.Step // makes the other work tables afresh, before the transaction
 	Check  []ir.Step // the steps of the transaction that can refuse the batch
