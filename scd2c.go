@@ -12,6 +12,7 @@ import (
 	"io"
 
 	"github.com/scd2c/scd2c/internal/command/runner"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/engine/drivers"
 	"github.com/scd2c/scd2c/internal/spec"
@@ -75,6 +76,9 @@ type Summary struct {
 // Apply applies one batch in one transaction, and then delivers to the spec's
 // built-in sinks. If one of those fails, the batch stays, and its Summary comes with the error.
 func (f *Flow) Apply(ctx context.Context, batch Batch) (summary Summary, err error) {
+	if batch.Data == nil {
+		return summary, diag.Spec.Errorf("the batch has no Data").WithHint("Run reads the spec's own source")
+	}
 	if batch.Name == "" {
 		batch.Name = "the batch"
 	}

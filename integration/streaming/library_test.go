@@ -55,6 +55,8 @@ func TestApplyDeliverAndFoldAtOnce(t *testing.T) {
 		p := people.New(t, on,
 			people.Feed+people.Aggregate+people.Sinks+"  mine: {program: true}\n  roster: {program: true}\n")
 		flow, k, text := asProgram(p), &keeper{}, p.CSV(10)
+		_, err := flow.Apply(t.Context(), scd2c.Batch{})
+		rig.Contains(t, fmt.Sprint(err), "the batch has no Data")
 		for _, again := range []bool{false, true} {
 			summary, err := flow.Apply(t.Context(), scd2c.Batch{Data: strings.NewReader(text)})
 			if err != nil || summary.Batch != 1 || summary.AlreadyApplied != again || (summary.Events == 10) == again {
