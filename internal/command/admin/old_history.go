@@ -105,13 +105,15 @@ func (t *oldTable) isData(c value.Column, next flow.Output) bool {
 
 // resolve completes the spec from the old table.
 func (t *oldTable) resolve(s *session.Session, a Adoption) (*flow.Flow, error) {
-	found, partial := session.Found{Version: value.BigInt.Type()}, s.Spec.Partial()
+	found := session.Found{Version: value.BigInt.Type()}
 	if t.start.IsMoment() {
 		found.Version = value.Timestamp.Type()
 	}
 	for _, c := range t.columns {
-		isData := t.isData(c, partial.Output) && !strings.EqualFold(c.Name, a.Ignore)
-		if !s.Spec.HasColumns() && (isData || strings.EqualFold(c.Name, partial.ValidTime)) {
+		isNamed := func(name string) bool { return strings.EqualFold(name, c.Name) }
+		isData := t.isData(c, s.Spec.Partial().Output) && !isNamed(a.Ignore)
+		isNeeded := c.Name != t.Start && slices.ContainsFunc(s.Spec.Names(), isNamed) // such as dbt_updated_at
+		if !s.Spec.HasColumns() && (isData || isNeeded) {
 			if t.own != nil { // a catalog does not tell every type apart
 				was, _ := t.own.Column(c.Name)
 				c.Type = cmp.Or(was.Type, c.Type)

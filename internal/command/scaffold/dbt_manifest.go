@@ -106,7 +106,7 @@ var (
 	selectsAll  = regexp.MustCompile(`(?i)^\s*select\s+\*\s+from\s+\{\{\s*(ref|source)\([^(){}]*\)\s*\}\}\s*$`)
 	// A key's glue is all that joins columns, and keeps different values apart.
 	keyToken = regexp.MustCompile(`(?i)(?P<glue>'[^']*'|\|\||[(),]|\b(?:concat|concat_ws|md5|cast)\s*\(|` +
-		sqlCast + `(?:text|varchar|string|char)\b(?:\(\d+\))?)|` + sqlName + `\s*\(?|\S`)
+		sqlCast + `(?:text|varchar|string|char)\b)|` + sqlName + `\s*\(?|\S`)
 	nullAsText = regexp.MustCompile(`(?i)\bcoalesce\s*\(((?:[^(),]|\([^,]*?\))+),\s*'[^']*'\s*\)`)
 	timeValue  = regexp.MustCompile(`(?i)^(?:(?:cast|(?:to_)?(?:date|datetime|timestamp))\s*\(?\s*)?` +
 		`'(\d{4}-\d\d-\d\d[ T\d:.]*)'(?:\s*,\s*'YYYY-MM-DD[^']*')?\s*(?:` + sqlCast + `[a-z ]+(?:\(\d\))?)?\s*\)?$`)
@@ -118,11 +118,13 @@ func unquoted(name string) string { return strings.Trim(name, "\"`") }
 // joinedColumns lists the columns that an expression only joins into one text, or none if it does anything else.
 // They tell rows apart as the expression does, and unlike it they are in the snapshot's table.
 func joinedColumns(expression string) (columns []string) {
+	afterValue := false // a name after a value is a keyword, as in "a is null"
 	for _, token := range keyToken.FindAllStringSubmatch(nullAsText.ReplaceAllString(expression, " $1 "), -1) {
 		switch name := strings.TrimSpace(token[0]); {
 		case token[keyToken.SubexpIndex("glue")] != "":
-		case isSQLName(name):
-			columns = append(columns, unquoted(name))
+			afterValue = strings.ContainsAny(name[:1], "')")
+		case isSQLName(name) && !afterValue:
+			columns, afterValue = append(columns, unquoted(name)), true
 		default:
 			return nil
 		}

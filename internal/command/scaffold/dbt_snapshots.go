@@ -37,7 +37,7 @@ func FromDBT(path string) (takeovers []Takeover, disabled []string, err error) {
 	}
 	for _, id := range snapshotIDs(m.Nodes) {
 		s := snapshot{dbtNode: m.Nodes[id], manifest: m, dialect: emit.Sealed(dialect).Open()}
-		t := Takeover{Snapshot: s.Name, File: notInAFileName.ReplaceAllString(s.Name, "_") + ".yaml"}
+		t := Takeover{Snapshot: s.Name, File: asWord(s.Name) + ".yaml"}
 		if err := s.carryOver(&t); err != nil {
 			t.Err = diag.Spec.Errorf("the snapshot %s is left with dbt: %w", s.Name, err)
 		}
@@ -49,7 +49,10 @@ func FromDBT(path string) (takeovers []Takeover, disabled []string, err error) {
 	return takeovers, snapshotIDs(m.Disabled), nil
 }
 
-var notInAFileName = regexp.MustCompile(`[^\pL\pN_]`)
+var notInAWord = regexp.MustCompile(`[^\pL\pN_]`)
+
+// asWord makes a name fit for a file, and for one of dbt's resources.
+func asWord(name string) string { return notInAWord.ReplaceAllString(name, "_") }
 
 func isSnapshot(id string) bool { return strings.HasPrefix(id, "snapshot.") }
 

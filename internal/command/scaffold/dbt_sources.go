@@ -31,8 +31,8 @@ type DBTSources struct {
 func (s *DBTSources) YAML() string {
 	text := "# Written by scd2c export dbt.\nsources:\n"
 	for _, name := range slices.Sorted(maps.Keys(s.tables)) {
-		text += "  - name: " + scalar(name) + "\n    quoting: {schema: true, identifier: true}\n    tables:\n" +
-			s.tables[name]
+		text += "  - name: " + scalar(asWord(name)) + "\n    schema: " + scalar(name) +
+			"\n    quoting: {schema: true, identifier: true}\n    tables:\n" + s.tables[name]
 	}
 	return text
 }
@@ -113,8 +113,8 @@ func (w *sourceWriter) relation(t *ir.Table) string {
 // table starts an entry, which has the name of one table and reads another.
 func (w *sourceWriter) table(named, read *ir.Table) {
 	lastBatch := "SELECT max(" + w.quote(schema.LedgerTime.Name) + ") FROM " + w.relation(w.Meta.Ledger)
-	w.setting("      - name", scalar(w.checked(named.Name)), "")
-	w.setting("        identifier", pick(read != named, scalar(w.checked(read.Name)), ""), "")
+	w.setting("      - name", scalar(asWord(named.Name)), "")
+	w.setting("        identifier", scalar(w.checked(read.Name)), "")
 	w.setting("        description", scalar("Kept by scd2c: "+named.Purpose+"."), "")
 	w.WriteString("        config:\n")
 	w.setting("          loaded_at_query", scalar(lastBatch), "")
@@ -126,7 +126,7 @@ func (w *sourceWriter) columns(columns []ir.Column, tests map[string][]string) {
 	for _, c := range columns {
 		w.setting("          - name", scalar(w.checked(c.Name)), "")
 		w.setting("            quote", "true", "")
-		w.setting("            data_type", scalar(w.dialect.CastType(c.Type)), "")
+		w.setting("            data_type", scalar(c.Type.String()), "")
 		w.setting("            data_tests", list(tests[c.Name]), "")
 	}
 }
@@ -138,7 +138,7 @@ func (w *sourceWriter) target() {
 	for _, name := range ir.Names(w.Keys, ir.Present(stored.Start)) {
 		tests[name] = []string{"not_null"}
 	}
-	w.columns(w.ShownColumns(), tests)
+	w.columns(w.VisibleColumns(), tests)
 
 	var keys []string
 	for _, key := range w.Keys {
@@ -162,9 +162,8 @@ func (w *sourceWriter) target() {
 }
 
 func (w *sourceWriter) test(kind, name, arguments, where string) {
-	name = strings.NewReplacer(" ", "_", "/", "_").Replace(w.home + " " + w.Target.Name + " " + name)
 	w.WriteString("          - " + kind + ":\n")
-	w.setting("              name", scalar(name), "")
+	w.setting("              name", scalar(asWord(w.home+" "+w.Target.Name+" "+name)), "")
 	w.setting("              arguments", "{column_name: "+arguments+"}", "")
 	if where != "" {
 		w.WriteString("              config:\n")

@@ -28,7 +28,7 @@ func scalar(text string) string {
 
 // block is scalar for a long text, such as SQL, that stands after its key.
 func block(text, indent string) string {
-	isOdd := func(r rune) bool { return !unicode.IsPrint(r) && r != '\n' && r != '\t' }
+	isOdd := func(r rune) bool { return !unicode.IsPrint(r) && r != '\n' } // the parser may read a tab as a space
 	if strings.ContainsFunc(text, isOdd) || strings.TrimSpace(text) != text || !strings.Contains(text, "\n") {
 		return scalar(text)
 	}
