@@ -52,6 +52,11 @@ func (d dialect) Session(homes []*ir.Table) []string {
 			schemas = append(schemas, emit.Block(found))
 		}
 	}
+	// A state schema with the account's name heads the path once it is made, as "$user", and is not for targets.
+	if len(homes) > 0 && homes[0].Schema == "" && homes[0].Stem != nil {
+		schemas = append(schemas, emit.Block("SELECT quote_ident((current_schemas(false))[2]) "+
+			"WHERE current_schema() = current_user AND current_user = "+quoteText(homes[0].Stem.Schema)))
+	}
 	schema := "quote_ident(current_schema())"
 	if len(schemas) > 0 {
 		schema = emit.Function("COALESCE", append(schemas, schema)...)

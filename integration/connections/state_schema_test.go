@@ -32,7 +32,7 @@ func TestLeastPrivilegesInAStateSchema(t *testing.T) {
 		p.SetSpec(people.Feed)
 		rig.Exits(t, as(toChange, "USAGE", "run", p.Write("new.csv", people.Header+"1,1,a,b,1,U\n")), 1,
 			"is not this flow's", "state_schema")
-		rig.Exits(t, as(toChange, "USAGE", "reset", "--yes"), 0, "people stays", "state_schema")
+		rig.Exits(t, as(toChange, "USAGE", "reset", "--yes"), 1, "sees none of", "state_schema")
 	}, rig.MySQL, rig.MariaDB)
 }
 
@@ -62,5 +62,50 @@ func TestLeastPrivilegesInAStateSchemaOnPostgres(t *testing.T) {
 			"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public, state TO ROLE")
 		rig.Exits(t, daily("run", p.Batch()), 0)
 		rig.EqualLines(t, "the target", p.Shown(), p.WantedRows())
+	})
+}
+
+// grantTables gives an account the schemas, and the tables that they have.
+func grantTables(schemas string) string {
+	return "GRANT CONNECT, TEMPORARY ON DATABASE DB TO ROLE; GRANT ALL ON SCHEMA " + schemas + " TO ROLE; " +
+		"GRANT ALL ON ALL TABLES IN SCHEMA " + schemas + " TO ROLE"
+}
+
+func TestForgetStopsAtAReaderWhoseStateIsHidden(t *testing.T) {
+	onPostgres(t, func(t *testing.T, p *people.Flow) {
+		p.SetSpec(people.Feed)
+		p.Do("run", p.Write("1.csv", people.Header+"1,1,Erasmus,b,1,U\n"))
+		joined := *p.Flow
+		joined.SpecPath = p.Write("names.yaml",
+			"target: names\nstate_schema: state\nfrom: flow.yaml\nselect: {name: name}\n")
+		joined.Do("run")
+		address := withPassword(role(p, "eraser", grantTables("public")), accountPassword)
+		rig.Exits(t, p.Try("forget", "--key", "1", "--yes", "--db", address), 1, "names is a flow's", "state_schema")
+		rig.Contains(t, p.Do("show"), "Erasmus")
+	})
+}
+
+func TestANamesakesStateNeedsNoRights(t *testing.T) {
+	onPostgres(t, func(t *testing.T, p *people.Flow) {
+		p.SetSpec(people.Feed + "state_schema: state")
+		batch := p.Batch()
+		p.Do("run", batch)
+		p.Exec(t, "CREATE SCHEMA shop")
+		// The catalog lists those tables, though their schema is closed.
+		u := role(p, "shop", grantTables("shop"), "GRANT SELECT ON ALL TABLES IN SCHEMA state TO ROLE")
+		p.SetSpec(strings.Replace(people.Feed, "target: people", "target: shop.people", 1))
+		rig.Exits(t, p.Try("run", batch, "--db", withPassword(u, accountPassword)), 0)
+	})
+}
+
+func TestAStateSchemaWithTheAccountsNameGetsNoTarget(t *testing.T) {
+	onPostgres(t, func(t *testing.T, p *people.Flow) {
+		p.SetSpec(people.Feed + "state_schema: " + p.Query(t, "SELECT current_user::TEXT")[0])
+		batch := p.Write("1.csv", people.Header+"1,1,Erasmus,b,1,U\n")
+		p.Do("run", batch)
+		p.Do("forget", "--key", "1", "--yes")
+		p.Do("reset", "--yes")
+		rig.Contains(t, p.Do("run", "--json", batch), `"forgotten":1`)
+		rig.Lists(t, p.TablesIn("public"), "people")
 	})
 }

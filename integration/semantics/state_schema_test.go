@@ -284,3 +284,26 @@ func TestAJoinedFollowerOutlastsTheMoveOfItsInput(t *testing.T) {
 		rig.Lists(t, p.Tables(t), "names", "people")
 	}, rig.Servers...)
 }
+
+func TestScriptsMakeAChangeAndThenAMove(t *testing.T) {
+	rig.Slow(t)
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, engine string) {
+		p := people.New(t, engine, people.Feed)
+		p.Do("run", p.Batch())
+		p.SetSpec(inState(p.Flow, people.Feed, "a"))
+		stale := p.Do("migrate", "--sql")
+		p.SetSpec(inState(p.Flow, people.Feed+people.Aggregate, "a"))
+		change := p.Do("migrate", "--sql")
+		rig.Contains(t, change, "have yet to move")
+		rig.Exits(t, p.Pipe(t, change), 0)
+		if script := p.Pipe(t, stale); script.Code == 0 {
+			t.Fatal("a script has moved a flow that has changed since it was printed")
+		}
+		rig.Exits(t, p.Try("run", p.Write("none.csv", people.Header)), 2, "scd2c migrate")
+		rig.Exits(t, p.Pipe(t, p.Do("migrate", "--sql")), 0)
+		p.Do("run", p.Batch())
+		p.Do("verify")
+		rig.Lists(t, p.Tables(t), "by_city", "people")
+	})
+}

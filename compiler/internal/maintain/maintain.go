@@ -15,6 +15,7 @@ import (
 
 	"github.com/scd2c/scd2c/compiler/internal/aggregate"
 	"github.com/scd2c/scd2c/compiler/internal/planner"
+	"github.com/scd2c/scd2c/compiler/internal/setup"
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/program"
@@ -27,6 +28,11 @@ type Commands struct{ Layout *schema.Layout }
 // Space plans a command, with the strategies that run on every engine.
 func (c Commands) Space(use work.Use) *work.Space {
 	return work.NewSpace(c.Layout, planner.Choose(c.Layout, ir.Capabilities{}), program.Options{}, use)
+}
+
+// ExpectMeaning keeps a saved script from running on a flow that has changed since.
+func (c Commands) ExpectMeaning() ir.Step {
+	return setup.ExpectMeaning(c.Space(work.Applying), &c.Layout.Flow.Meaning)
 }
 
 // Reset drops the given tables. With keepsForgotten they leave out the stored meaning and the forgotten keys.

@@ -46,7 +46,14 @@ func (c *command) move(ctx context.Context) error {
 	for _, t := range m.Tables {
 		c.addf("move %s to %s", t.From, t.To)
 	}
-	c.SQL = strings.TrimPrefix(c.SQL+"\n"+c.Script(m.Program), "\n")
+	if !c.act && c.State.Meaning != nil && !c.State.Moving { // a move by copying would bring back old columns
+		m.Before = slices.Insert(m.Before, 0, compiler.For(schema.New(c.StoredFlow())).ExpectMeaning())
+	}
+	script := c.Script(m.Program)
+	if !c.act && c.SQL != "" { // which tables there are to move, and their columns, is known only after that
+		script = "-- The flow's own tables have yet to move. After this script, scd2c migrate --sql prints that one.\n"
+	}
+	c.SQL = strings.TrimPrefix(c.SQL+"\n"+script, "\n")
 	if !c.act {
 		return nil
 	}

@@ -54,11 +54,8 @@ func (c *command) leaveLog(ctx context.Context) error {
 
 func (c *command) dropFlow(ctx context.Context, all bool) error {
 	if c.State.Meaning == nil {
-		if own, err := c.OwnTables(ctx, []*ir.Table{c.Meta.WriterLock()}); err != nil {
+		if err := c.RefuseHidden(ctx); err != nil {
 			return err
-		} else if len(own) > 0 {
-			c.Notef("warning: %s stays, since this account sees none of its flow's other tables; if they are in a "+
-				"state_schema, it needs rights there, and scd2c migrate follows a change of that", c.Spec.Target)
 		}
 		if has, err := c.Store().Has(ctx, c.Meta.Failure); !has {
 			return err

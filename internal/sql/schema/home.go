@@ -84,6 +84,7 @@ func (p place) Landmarks() []*ir.Table {
 	target := p.table(p.target.Name, "", nil, ir.Required(Batch))
 	meaning := place{target: p.target}.beside("flow", "", nil)
 	if p.Home.Schema != "" {
+		target.Stem = p.lock("").Stem
 		return []*ir.Table{target, meaning}
 	}
 	return []*ir.Table{meaning, target}

@@ -9,6 +9,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
@@ -97,10 +98,14 @@ func (s *Session) NewHome(ctx context.Context) (flow.Home, error) {
 
 // shortNames reports whose the names of a home that IsDefault are, unless they are free.
 func (s *Session) shortNames(ctx context.Context, home flow.Home) (isOwn, isOthers bool, err error) {
-	m := s.metaAt(home)
-	if has, err := s.Store().Has(ctx, m.Default()); !has {
+	if has, err := s.Store().Has(ctx, s.metaAt(home).Default()); !has {
 		return false, false, err
 	}
+	return s.readDefault(ctx, home)
+}
+
+func (s *Session) readDefault(ctx context.Context, home flow.Home) (isOwn, isOthers bool, err error) {
+	m := s.metaAt(home)
 	var rows, others int64
 	err = s.Conn.Totals(ctx, m.Default().Rows(), engine.Int(ir.Count(), &rows),
 		engine.Int(ir.CountIf(m.IsOthers()), &others))
@@ -133,6 +138,23 @@ func (s *Session) homesIn(ctx context.Context, name string) ([]flow.Home, error)
 	return homes, nil
 }
 
+// schemasWith lists those that have one of the flow's tables, under its long name or its short one. A short name may
+// be that of a flow in another default schema, whose tables can be closed to the account, or be dropped meanwhile.
+func (s *Session) schemasWith(ctx context.Context, long, short []*ir.Table) ([]string, error) {
+	schemas, err := s.Conn.SchemasWith(ctx, slices.Concat(long, short))
+	if err != nil || len(schemas) == 0 {
+		return nil, err
+	}
+	sure, err := s.Conn.SchemasWith(ctx, long)
+	return slices.DeleteFunc(schemas, func(name string) bool {
+		if slices.Contains(sure, name) {
+			return false
+		}
+		isOwn, _, err := s.readDefault(ctx, flow.Home{Schema: name})
+		return !isOwn && !retry.Transient(err) // homesIn asks again
+	}), err
+}
+
 // Homes lists those in the whole database that have any of some tables of the flow's.
 func (s *Session) Homes(
 	ctx context.Context, tablesAt func(flow.Home) []*ir.Table,
@@ -144,7 +166,7 @@ func (s *Session) Homes(
 	tablesIn := func(name string) []*ir.Table {
 		return slices.Concat(tablesAt(flow.Home{Schema: name, Of: of}), tablesAt(flow.Home{Schema: name}))
 	}
-	schemas, err := s.Conn.SchemasWith(ctx, tablesIn("any"))
+	schemas, err := s.schemasWith(ctx, tablesAt(flow.Home{Schema: "any", Of: of}), tablesAt(flow.Home{Schema: "any"}))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -168,6 +190,19 @@ func (s *Session) Homes(
 	catalog, err := s.Conn.Catalog(ctx, tables...)
 	isEmpty := func(home flow.Home) bool { return !slices.ContainsFunc(tablesAt(home), catalog.Has) }
 	return slices.DeleteFunc(homes, isEmpty), catalog, err
+}
+
+// RefuseHidden keeps a flow from passing for gone while its target is there.
+func (s *Session) RefuseHidden(ctx context.Context) error {
+	if s.State.Meaning != nil {
+		return nil
+	}
+	if own, err := s.OwnTables(ctx, []*ir.Table{s.Meta.WriterLock()}); len(own) == 0 {
+		return err
+	}
+	return diag.Schema.Errorf("%s is a flow's target, and this account sees none of that flow's other tables",
+		s.Spec.Target).
+		WithHint("give it rights in the flow's state_schema; if those tables are gone for good, drop the target too")
 }
 
 // Misplaced reports whether the flow's tables are not all where its spec says.

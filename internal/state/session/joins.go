@@ -179,6 +179,8 @@ func (s *Session) Dependents(ctx context.Context) (all []Dependent, err error) {
 			reader, err := s.Other(ctx, flow.ParseTableName(r.Name))
 			if err != nil {
 				return err
+			} else if err := reader.RefuseHidden(ctx); err != nil {
+				return fmt.Errorf("a joined flow reads %s: %w", of.Spec.Target, err)
 			} else if !reader.reads(of.Spec.Target) {
 				continue
 			}
