@@ -106,8 +106,6 @@ func (d dialect) Lock(target *ir.Table, seconds int) (take, release string) {
 
 func (dialect) Catalog() string { return "`information_schema`.`columns`" }
 
-func (dialect) DefaultSchema() string { return "DATABASE()" }
-
 func (dialect) Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
 // Assign avoids SET for a user's table, since InnoDB would lock the rows that it reads. TiDB has no SELECT INTO.

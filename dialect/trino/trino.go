@@ -24,8 +24,6 @@ type dialect struct{ emit.Standard }
 func (dialect) Name() string   { return "trino" }
 func (dialect) Client() string { return "trino --catalog CATALOG --schema SCHEMA --file this.sql" }
 
-func (dialect) DefaultSchema() string { return "current_schema" }
-
 func (dialect) Capabilities() ir.Capabilities {
 	return ir.Capabilities{
 		Catalogs: true, FoldsNames: true, ReopensWorkTables: true, BareOffsets: true, RowsAsText: true,

@@ -69,8 +69,7 @@ func schemaOf(ctx context.Context, config session.Config) (name string, err erro
 		return name, nil
 	}
 	err = config.With(ctx, session.Read, func(s *session.Session) error {
-		names, err := s.Conn.Texts(ctx, "SELECT "+s.Conn.Dialect().DefaultSchema())
-		name = strings.Join(names, "")
+		name, err = s.TargetSchema(ctx)
 		return err
 	})
 	if errors.Is(err, engine.ErrNoFile) { // that of a new file

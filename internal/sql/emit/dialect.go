@@ -40,8 +40,6 @@ type Dialect interface {
 
 	// Catalog follows FROM to list all columns, with table_name, column_name and whatever OpLists reads.
 	Catalog() string
-	// DefaultSchema is an expression for the schema of a table that is named without one.
-	DefaultSchema() string
 	// WithCatalog is the parts of a compound statement in which another can read the columns of some tables
 	// from Catalog. It is empty if any statement can.
 	WithCatalog(tables []*ir.Table, statement string) []string
@@ -99,7 +97,6 @@ func (Standard) Lock(*ir.Table, int) (take, release string)     { return "", "" 
 func (Standard) ContinuesLiterals() bool                        { return true }
 func (Standard) GroupKeys(column string, _ value.Type) []string { return []string{column} }
 func (Standard) Catalog() string                                { return `"information_schema"."columns"` }
-func (Standard) DefaultSchema() string                          { return "current_schema()" }
 func (Standard) CreateSchema(name string) string                { return "CREATE SCHEMA IF NOT EXISTS " + name }
 func (Standard) Allow(*ir.Table) []string                       { return nil }
 func (Standard) Like(string) string                             { return "" }
