@@ -120,6 +120,9 @@ func writingQueries(engine string) (setUp []string, queries [][2]string) {
 			{"SELECT length(set_config('transaction_read_only', 'off', true)) + writes() AS id", "read-write mode"},
 			{"SELECT length(set_config('transaction_read_only', NULL, true)) + writes() AS id", ""},
 			{"SELECT length(set_config('search_path', 'other', false)) AS id", setting},
+			{"SELECT length(set_config('work_mem', '1234kB', false) || set_config('scd2c.settings', (SELECT " +
+				"current_user || string_agg(name || setting, '' ORDER BY name) FROM pg_settings " +
+				"WHERE source = 'session'), true)) AS id", setting},
 		}...)
 	case rig.MariaDB:
 		setUp = []string{"CREATE SEQUENCE numbers"}
