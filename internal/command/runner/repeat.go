@@ -316,8 +316,10 @@ func (l *lookup) checkVersion(ctx context.Context) error {
 					"the parts of one snapshot must come in one call")
 		}
 	}
-	if !b.InDatabase || job.At == "" || job.Replace {
+	if !b.InDatabase || job.Replace {
 		return nil
+	} else if job.At == "" {
+		return l.checkAfterAdopted(ctx)
 	}
 	const hint = "leave out --at; if the table really shows that version, give --replace"
 	if f.Version.IsMoment() && b.Version.IsAfter(time.Now()) {
@@ -330,6 +332,20 @@ func (l *lookup) checkVersion(ctx context.Context) error {
 	}
 	return diag.Data.Errorf("%s shows the present, and would falsify the past as the version %s: "+
 		"the version %s has been read already", b.Name, version, later).WithHint(hint)
+}
+
+// checkAfterAdopted refuses to put a table's present rows before the older ones of an adopted history.
+func (l *lookup) checkAfterAdopted(ctx context.Context) error {
+	if !l.flow().Version.IsTimestamp() {
+		return nil
+	}
+	ahead, err := l.store().AdoptedAhead(ctx, l.loader.Layout, ir.Lit(l.identity.Version, l.flow().Version))
+	if ahead == "" {
+		return err
+	}
+	return diag.Data.Errorf("%s shows the present, and would count as earlier than the adopted history, "+
+		"which goes on until %s", l.batch.Name, ahead).
+		WithHint("its times may be those of a zone ahead of UTC; run again once UTC has passed that time")
 }
 
 // undos are read once, and by a follower again if another process may have added one.

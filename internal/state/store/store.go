@@ -17,6 +17,7 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -123,6 +124,16 @@ func (s Store) LatestSnapshotAfter(ctx context.Context, l *schema.Layout, versio
 	isSnapshot := ir.Test(ir.OpDiffers, schema.LedgerContent, ir.Lit(program.Adopted, ir.Digest))
 	later := ir.Where(l.Snapshots.Rows(), l.Stored.Version.Gt(version), isSnapshot)
 	err = s.conn.Totals(ctx, later, engine.Text(ir.Max(l.Stored.Version), &latest))
+	return latest, err
+}
+
+// AdoptedAhead is the latest time of an adopted history in the day after a version, or "".
+// A tool that wrote local times leaves such ones. One further ahead is a wild value of its key.
+func (s Store) AdoptedAhead(ctx context.Context, l *schema.Layout, version ir.Expr) (latest string, err error) {
+	dayAfter := ir.Plus(ir.Micros(version), ir.Int((24 * time.Hour).Microseconds()))
+	ahead := ir.Where(l.Snapshots.Rows(), schema.LedgerContent.Eq(ir.Lit(program.Adopted, ir.Digest)),
+		l.Stored.Version.Gt(version), ir.Micros(l.Stored.Version).Le(dayAfter))
+	err = s.conn.Totals(ctx, ahead, engine.Text(ir.Max(l.Stored.Version), &latest))
 	return latest, err
 }
 
