@@ -2,6 +2,7 @@ package spec
 
 import (
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +29,7 @@ func (c *checker) checkSource() {
 	if n := section.get("query"); c.text(n) != "" {
 		s.Table, s.QueryAt = flow.QueryTable(n.text), diag.Place{File: c.path, Line: n.line, Column: n.column}
 		c.forbid(strings.Contains(n.text, "\x00"), section, "has a NUL character", "take that out", "query")
+		c.forbid(QueryHoldsPassword(n.text), section, "holds a password", QueryPasswordHint, "query")
 	}
 	s.RowSecurity = c.boolean(section.get("row_security"), false)
 	s.Kafka = c.kafka(section.get("kafka"), sourceKafkaKeys)
@@ -62,6 +64,17 @@ func (c *checker) checkSource() {
 		c.checkCursor(section.get("cursor"))
 	}
 }
+
+// QueryPasswordHint is the step after QueryHoldsPassword.
+const QueryPasswordHint = "keep it in the database, as in a view, or name the other database with db_env; " +
+	"if that only compares a column, put spaces around the ="
+
+// passwordInQuery finds one in a URL or a connection string. A pattern for LIKE, or a text that is joined on, is none.
+var passwordInQuery = regexp.MustCompile(`(?i)://[^\s:/@']*:[^\s'%][^\s']*@|` +
+	`(['\s;?&](password|passwd|pwd)|[?&;]token)=('')?[^\s'%),]`)
+
+// QueryHoldsPassword reports whether a query has one. Plans, scripts and the engine's errors would all show it.
+func QueryHoldsPassword(query string) bool { return passwordInQuery.MatchString(query) }
 
 // readsTable reports whether the source is a table, or a query that stands for one.
 func (c *checker) readsTable() bool { return c.source.has("table") || c.source.has("query") }

@@ -110,7 +110,6 @@ var (
 	nullAsText = regexp.MustCompile(`(?i)\bcoalesce\s*\(((?:[^(),]|\([^,]*?\))+),\s*'[^']*'\s*\)`)
 	timeValue  = regexp.MustCompile(`(?i)^(?:(?:cast|(?:to_)?(?:date|datetime|timestamp))\s*\(?\s*)?` +
 		`'(\d{4}-\d\d-\d\d[ T\d:.]*)'(?:\s*,\s*'YYYY-MM-DD[^']*')?\s*(?:` + sqlCast + `[a-z ]+(?:\(\d\))?)?\s*\)?$`)
-	namesPassword = regexp.MustCompile(`(?i)\b(password|passwd|pwd)=[^\s']`)
 )
 
 func unquoted(name string) string { return strings.Trim(name, "\"`") }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/dialects"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/emit"
@@ -82,9 +81,12 @@ func (s *snapshot) carryOver(t *Takeover) error {
 			return err
 		}
 	}
-	if render.WithoutPasswords(s.query) != s.query || namesPassword.MatchString(s.query) {
+	if spec.QueryHoldsPassword(s.query) {
 		return diag.Spec.Errorf("its SQL holds a password, which no spec may").
 			WithHint("move that SQL into a model, and snapshot the model")
+	}
+	if s.table == "" {
+		s.notes = append(s.notes, "The query is as dbt compiled it, so its variables and macros keep those values.")
 	}
 	t.Spec, t.AdoptFlags = Spec{YAML: s.yaml(), Notes: s.notes}, s.adoptFlags()
 	_, err := spec.Parse(t.File, []byte(t.YAML))
@@ -160,7 +162,10 @@ func (s *snapshot) readSource() error {
 	if s.query == "" {
 		return diag.Spec.Errorf("the manifest lacks its compiled SQL").WithHint("run dbt compile, and then this again")
 	}
-	s.notes = append(s.notes, "The query is as dbt compiled it, so its variables and macros keep those values.")
+	if s.Relation != "" && strings.Contains(s.query, s.Relation) {
+		return diag.Spec.Errorf("it reads its own table, which stands still once it is taken over").
+			WithHint("take {{ this }} out of its SQL, or write its spec by hand")
+	}
 	return nil
 }
 

@@ -95,6 +95,9 @@ func FromTopic(ctx context.Context, topic Topic) (Spec, error) {
 func FromDatabase(
 	ctx context.Context, db *engine.DB, name flow.TableName, address, specDir string,
 ) (written Spec, err error) {
+	if spec.QueryHoldsPassword(name.Query) {
+		return written, diag.Spec.Errorf("the query holds a password").WithHint(spec.QueryPasswordHint)
+	}
 	from := flow.Source{Table: name, DB: address}
 	if spec.HoldsPassword(address) {
 		from.DB, from.DBEnv = "", "SOURCE_DB"
