@@ -44,7 +44,8 @@ var templates = emit.Templates{
 		ir.OpLower: "(lower(translate(@1" + unicodeCases + ", 'İΣ', 'iσ'))" + exact + ")",
 		// One character at a time, to leave those such as ß that ICU would make several.
 		ir.OpUpper: "((SELECT string_agg(CASE WHEN length(upper(c)) = 1 THEN upper(c) ELSE c END, '') " +
-			"FROM regexp_split_to_table(" + emit.CapitalIotas + unicodeCases + ", '') AS __scd2c_letters(c))" + exact + ")",
+			"FROM regexp_split_to_table(" + emit.CapitalIotas + unicodeCases + ", '') " +
+			"AS __scd2c_letters(c))" + exact + ")",
 		// A cast would take the backslashes of a text for escapes.
 		ir.OpRawBytes: "CASE WHEN pg_typeof($1) = 'text'::REGTYPE THEN convert_to(CAST($1 AS TEXT), 'UTF8') " +
 			"ELSE CAST($1 AS $T) END",

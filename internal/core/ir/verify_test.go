@@ -31,9 +31,8 @@ func TestVerify(t *testing.T) {
 		return Query{Aggregate{work.Rows(), Tuple{by}, []Output{output.As("x")}, having}}
 	}
 	window := func(partition, order, output Expr) Statement {
-		return Query{
-			Window{work.Rows(), []*Frame{{"w", []Expr{partition}, []Order{{By: order}}, false}}, []Output{output.As("x")}},
-		}
+		frame := &Frame{"w", []Expr{partition}, []Order{{By: order}}, false}
+		return Query{Window{work.Rows(), []*Frame{frame}, []Output{output.As("x")}}}
 	}
 	union := func(second ...Output) Statement {
 		return Query{Union{[]Relation{project(work.Rows(), id.As("id")), project(stored.Rows(), second...)}}}
