@@ -29,6 +29,7 @@ var snapshots = []snapshot{
 	{"analytics.timestamp_computed", all, true, false},
 	{"analytics.check_ignores", all, false, false},
 	{"analytics.check_invalidates", "city", false, false},
+	{"analytics.check_derived", "name, city", false, false},
 	{"analytics.check_marks", all, false, true},
 	{"analytics.check_filtered", "name, city", false, false},
 }
@@ -115,8 +116,8 @@ func (p *project) takeOver() {
 	t := p.t
 	const call = "scd2c init --dbt target/manifest.json -o flows"
 	first := p.try(call)
-	rig.Exits(t, first, 2, "4 of 12 snapshots got no spec", "switched_off is disabled",
-		`refused_key is left with dbt: its unique_key "lower(name)"`,
+	rig.Exits(t, first, 2, "4 of 13 snapshots got no spec", "switched_off is disabled",
+		`refused_key is left with dbt: its unique_key "reverse(name)"`,
 		`refused_strategy is left with dbt: it has a strategy of its own, "weekly"`,
 		`refused_end is left with dbt: dbt_valid_to_current is "far_away()"`,
 		"refused_input is left with dbt: it reads the snapshot check_ignores")

@@ -141,7 +141,13 @@ func (v intervals) readOld() []ir.Step {
 		}
 		return ir.Null(c.Type)
 	})
-	insert := ir.InsertInto(v.read, rows, ir.Set(v.In.Arrival, v.In.Arrival), v.Keys.Outputs(), values.As(v.Values),
+	keys := v.Keys.Map(func(key ir.Expr) ir.Expr {
+		if isAbsent(key) {
+			return v.Flow.OverInput(key)
+		}
+		return key
+	})
+	insert := ir.InsertInto(v.read, rows, ir.Set(v.In.Arrival, v.In.Arrival), keys.As(v.Keys), values.As(v.Values),
 		ir.Set(v.start, start), ir.Set(v.end, v.openEnded(end)), ir.Set(problem, misfit),
 		ir.Set(v.Event.Deleted, deleted), ir.Set(v.id, id))
 
@@ -149,7 +155,8 @@ func (v intervals) readOld() []ir.Step {
 	message := v.atKey(ir.Str(": "), problem.Else(ir.Str("a key or the start is NULL")))
 	bad := ir.Refuse(ir.Where(v.read.Rows(), ir.Or(problem.NotNull(), missing)), ir.Tuple{v.In.Arrival},
 		"correct the old table, or the types in columns", message)
-	return []ir.Step{ir.Read.Step(insert, "read %s", old.Table), ir.Reconcile.Step(bad, "refuse a bad row")}
+	steps := []ir.Step{ir.Read.Step(insert, "read %s", old.Table), ir.Reconcile.Step(bad, "refuse a bad row")}
+	return append(steps, v.RefuseDisputed(v.read, ir.True, keys...)...)
 }
 
 // sequence places an old version before every real event of the same time.

@@ -140,7 +140,7 @@ func (t *oldTable) resolve(s *session.Session, a Adoption) (*flow.Flow, error) {
 			continue
 		}
 		isColumn := func(e flow.Expression) bool { return e.Label() == c.Name }
-		if c.Name != next.ValidTime && !slices.ContainsFunc(next.Sequence, isColumn) {
+		if c.Name != next.ValidTime && !slices.ContainsFunc(next.Sequence, isColumn) && !t.derivesKey(next, c) {
 			return nil, diag.Spec.Errorf("%s lacks the stored column %q", t.Table, c.Name).
 				WithHint("%s; to add a column, adopt without it first", diag.Choose(c.Name, "columns", t.names()))
 		}
@@ -164,6 +164,21 @@ func (t *oldTable) resolve(s *session.Session, a Adoption) (*flow.Flow, error) {
 		}
 	}
 	return next, t.readEnds(a, next)
+}
+
+// derivesKey reports whether a column is a key that can be computed from the old rows, and cannot fail for a text.
+func (t *oldTable) derivesKey(f *flow.Flow, key flow.Column) bool {
+	d, derived := f.Derivation(key.Name)
+	if !derived || !f.IsKey(key) {
+		return false
+	}
+	parses := false
+	ir.EachParse(d.Expr, ir.True, func(_, _ ir.Expr) { parses = true })
+	return !parses && !slices.ContainsFunc(f.Columns, func(input flow.Column) bool {
+		_, has := findColumn(t.columns, input.Name)
+		_, replaced := f.Derivation(input.Name)
+		return d.Expr.Mentions(input.Name) && (!has || replaced || !input.Stored)
+	})
 }
 
 // readEnds notes what is known of the meaning of the old table's ends.

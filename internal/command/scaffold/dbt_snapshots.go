@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -67,6 +68,7 @@ type snapshot struct {
 	config   snapshotConfig
 
 	keys, track        []string // nil tracks all
+	derive             string   // the entries of the keys that are computed
 	table, query       string
 	validTime, openEnd string
 	notes              []string
@@ -117,11 +119,17 @@ func (s *snapshot) readTable() error {
 }
 
 func (s *snapshot) readKeys() error {
-	for _, key := range s.config.UniqueKey {
+	for i, key := range s.config.UniqueKey {
 		columns := joinedColumns(key)
 		if columns == nil {
-			return diag.Spec.Errorf("its unique_key %q does more than join columns", key).
-				WithHint("add it as a column to the snapshot's query and to its table, and name that column")
+			name := "dbt_unique_key" + pick(len(s.config.UniqueKey) > 1, "_"+strconv.Itoa(i+1), "")
+			entry := "  " + name + ": " + scalar(key) + "\n"
+			trial := "target: t\nkeys: " + name + "\nsource: {snapshots: true}\nderive:\n" + entry
+			if _, err := spec.Parse("", []byte(trial)); err != nil {
+				return diag.Spec.Errorf("its unique_key %q is no expression that derive can compute", key).
+					WithHint("add it as a column to the snapshot's query and to its table, and name that column")
+			}
+			columns, s.derive = []string{name}, s.derive+entry
 		}
 		for _, column := range columns {
 			if !s.isKey(column) {
@@ -208,6 +216,7 @@ func (s *snapshot) yaml() string {
 	w.WriteString("\n")
 	w.setting("target", scalar(s.Schema+"."+s.Alias+"_history"), "")
 	w.setting("keys", list(s.keys), "")
+	w.WriteString(pick(s.derive == "", "", "derive:\n"+s.derive))
 	w.setting("valid_time", scalar(s.validTime), "the time at which a version starts")
 	if s.track != nil {
 		w.WriteString("track: " + list(s.track) + " # other columns are updated in place\n")

@@ -104,7 +104,7 @@ type OldHistory struct {
 	Forgets    bool        // it is the target of a flow that has forgotten keys
 	Deleted    string      // a column that marks rows which stand for a gap, if there is one
 	OpenEnd    value.Value // an end from which on a row counts as current, if not only NULL does
-	Absent     []string    // stored columns that it lacks: the sequence, which Start then stands for
+	Absent     []string    // stored columns that it lacks: the sequence, for which Start stands, and derived keys
 
 	InclusiveEnds bool // an end is a version's last day, instant or number
 	// These are set if nothing says so, and the rows must not suggest otherwise.

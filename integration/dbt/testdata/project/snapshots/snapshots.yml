@@ -42,9 +42,12 @@ snapshots:
         dbt_scd_id: version_id
         dbt_updated_at: seen_at
         dbt_is_deleted: gone
+  - name: check_derived
+    relation: ref('northern')
+    config: {unique_key: upper(name), strategy: check, check_cols: [id, city], hard_deletes: invalidate}
   - name: refused_key
     relation: ref('northern')
-    config: {unique_key: lower(name), strategy: check, check_cols: all, tags: [refused]}
+    config: {unique_key: reverse(name), strategy: check, check_cols: all, tags: [refused]}
   - name: refused_strategy
     relation: source('raw', 'customers')
     config: {unique_key: id, strategy: weekly, tags: [refused]}
