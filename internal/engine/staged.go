@@ -48,6 +48,13 @@ func (Defaults) Tables(ctx context.Context, c *Conn, t *ir.Table, prefix string)
 	return c.Texts(ctx, c.SQL(ir.Union{Inputs: []ir.Relation{names(t.Listed()), names(t.InSchema(), starts)}}))
 }
 
+// Foresee says that a later step will set a variable in this way, from the flow's own tables.
+func (c *Conn) Foresee(let ir.Let) {
+	if c.staged != nil {
+		c.staged.Foresee(let)
+	}
+}
+
 // EndWork says that the open transaction has no more use for the work tables, and that no later one has.
 func (c *Conn) EndWork() {
 	if c.staged != nil {

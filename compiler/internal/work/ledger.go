@@ -9,12 +9,11 @@ import (
 )
 
 // Batch is the number of the batch that is being applied.
-var Batch = ir.Var("batch", ir.BigInt)
+var Batch = program.BatchNumber
 
 // Number sets Batch.
 func (w *Space) Number() ir.Step {
-	next := ir.Plus(ir.Max(schema.LedgerBatch).Else(ir.Int(0)), ir.Int(1))
-	return ir.Ledger.Step(ir.AssignTotal(Batch, w.Meta.Ledger.Rows(), next), "take the next batch number")
+	return ir.Ledger.Step(program.NextBatch(w.Meta.Ledger), "take the next batch number")
 }
 
 // Time is the batch's time, in a flow with output.changed_at.

@@ -180,6 +180,9 @@ func (a *attempt) findOwnCommit(ctx context.Context) error {
 // lookUpParts settles which files the batch has, and whether it is skipped.
 func (a *attempt) lookUpParts(ctx context.Context) (err error) {
 	b := a.batch
+	if a.mode == durable {
+		a.session.Conn.Foresee(program.NextBatch(a.loader.Layout.Meta.Ledger))
+	}
 	if b.InDatabase {
 		return nil
 	}

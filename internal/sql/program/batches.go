@@ -8,6 +8,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // Span is the batches from First to Last.
@@ -102,4 +103,12 @@ func (b Batches) Holds(batch ir.Expr) ir.Expr {
 		terms[i] = s.Holds(batch)
 	}
 	return ir.Or(terms...)
+}
+
+// BatchNumber is that of the batch that is being applied.
+var BatchNumber = ir.Var("batch", ir.BigInt)
+
+// NextBatch sets it.
+func NextBatch(ledger *ir.Table) ir.Let {
+	return ir.AssignTotal(BatchNumber, ledger.Rows(), ir.Plus(ir.Max(schema.LedgerBatch).Else(ir.Int(0)), ir.Int(1)))
 }

@@ -33,6 +33,9 @@ func (s *Session) do(ctx context.Context, work func(*call)) error {
 
 // send runs a step as it is. A script only writes it down, and so has no number of rows.
 func (c *call) send(step ir.Step) (written int64) {
+	if _, t := step.Statement.Access(); t != nil && !t.Work {
+		c.foreseen = nil
+	}
 	if c.script {
 		c.transcript = append(c.transcript, step)
 		return -1

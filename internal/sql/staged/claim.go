@@ -79,6 +79,9 @@ type claims struct {
 	own       string   // tells its work tables from theirs
 	fenced    bool     // its last commit only shut other writers out
 
+	foreseen     *result // until a stored table changes
+	foreseenRows ir.Relation
+
 	baseToken, ownToken ir.Expr // how a script reads the token of the last commit, and that of its own
 }
 

@@ -153,6 +153,7 @@ func (c *call) apply(listed []listing, token ir.Expr) {
 // No commit covers that, so it first makes an empty one, which fails every other writer's.
 func (c *call) reshape(step ir.Step) {
 	c.compute(c.perishable()...)
+	c.foreseen = nil
 	if c.table != nil && !c.script && !c.fenced {
 		c.publish(nil)
 	}

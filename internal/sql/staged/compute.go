@@ -191,11 +191,12 @@ func (c *call) ask(group []*result) {
 		return
 	}
 	all, parts := newSheet(true), make([]*part, len(group))
-	for i, r := range group {
+	for i, r := range slices.Backward(group) { // only the last can have an order, and its columns keep their names
 		parts[i] = &part{name: r.Name, columns: all.place(r)}
 	}
 	var answers [][]value.Value
-	c.query(c.pack(all, group, parts, false), func(row []value.Value) error {
+	rows := ir.Sort{Input: c.pack(all, group, parts, false), Order: group[len(group)-1].order}
+	c.query(rows, func(row []value.Value) error {
 		answers = append(answers, slices.Clone(row))
 		return nil
 	})

@@ -145,3 +145,25 @@ func TestColumnsAreSharedOnlyWithinAType(t *testing.T) {
 	other := &ir.Table{Columns: ir.Optional(ir.Col("ID", ir.BigInt), ir.Col("name", ir.Boolean))}
 	expect(t, all.place(s.define(other)), "id", "name__scd2c_")
 }
+
+func TestAForeseenValueRidesInAQueryAndLastsUntilTheCommit(t *testing.T) {
+	db, last := recorder{written: 1}, ir.Var("last", ir.BigInt)
+	s, setLast := New(&db, ir.Capabilities{}), ir.AssignTotal(last, ledger.Rows(), ir.Max(id))
+	s.Beside(people)
+	s.Foresee(setLast)
+	inOrder := ir.Sort{Input: ir.SelectFrom(people.Rows(), people.All().Outputs()), Order: ir.Tuple{id}.Ascending()}
+	if err := s.Query(t.Context(), inOrder, unheard); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, db.lines, "Query [people__scd2c_ledger people]")
+	for _, readsAgain := range []bool{false, true} {
+		s.Begin()
+		run(t, s, setLast, ir.InsertInto(ledger, nil, ir.Set(id, last)))
+		if got := s.results[s.variables[last.Name].Name].isPending(); got != readsAgain {
+			t.Errorf("the ledger is read again: %v", got)
+		}
+		if err := s.Commit(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
+}

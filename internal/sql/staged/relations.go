@@ -84,6 +84,21 @@ func unsorted(rows ir.Relation) ir.Relation {
 	return rows
 }
 
+// orderOf gives a query's order by its outputs, as ir.Numbered names them, if they have all of it.
+func orderOf(rows ir.Relation) (order []ir.Order, isInOutputs bool) {
+	sorted, _ := rows.(ir.Sort)
+	outputs := ir.OutputsOf(rows)
+	for _, key := range sorted.Order {
+		at := slices.IndexFunc(outputs, func(o ir.Output) bool { return reflect.DeepEqual(o.Expr, key.By) })
+		if at < 0 || sorted.Limit > 0 {
+			return nil, false
+		}
+		key.By = ir.Col(ir.Numbered(ir.ColumnsOf(outputs))[at].Name, key.By.Type)
+		order = append(order, key)
+	}
+	return order, true
+}
+
 // withPlainNulls leaves the types of a union's columns to its first input.
 func withPlainNulls(rows ir.Relation) ir.Relation {
 	return ir.Rewriter{Relation: func(r ir.Relation) ir.Relation {

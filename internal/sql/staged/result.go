@@ -24,6 +24,7 @@ type result struct {
 
 	stored *part                     // nil if it has no row
 	each   func([]value.Value) error // if set, it is asked for, and not stored
+	order  []ir.Order                // in which it is asked for
 	value  ir.Expr                   // set for a variable
 	within ir.Expr                   // bounds the keys of an outcome
 }

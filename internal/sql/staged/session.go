@@ -3,6 +3,7 @@ package staged
 import (
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
@@ -111,14 +112,17 @@ func (s *Session) Flush(ctx context.Context) error { return s.do(ctx, func(c *ca
 func (s *Session) Query(ctx context.Context, rows ir.Relation, each func([]value.Value) error) error {
 	return s.do(ctx, func(c *call) {
 		w := c.newWrite(ir.Step{}, c.resolve(rows, false))
-		if sorted, _ := rows.(ir.Sort); len(sorted.Order) > 0 {
+		order, isInOutputs := orderOf(rows)
+		if !isInOutputs {
 			w.cost.size += mostInStatement // only by itself does it keep its order
 		}
 		var outcomes []*result
 		if slices.ContainsFunc(w.reads, func(r *result) bool { return c.outcomeWith(r) != nil }) {
 			outcomes = c.settleAll() // the commit is likely to be next
 		}
-		c.compute(append(outcomes, c.question(w, each))...)
+		q := c.question(w, each)
+		q.order = order
+		c.compute(append(outcomes, q)...)
 	})
 }
 
@@ -162,6 +166,10 @@ func (c *call) let(step ir.Step, let ir.Let) {
 		c.variables[name] = set
 		return
 	}
+	if c.foreseen != nil && reflect.DeepEqual(rows, c.foreseenRows) {
+		c.variables[name] = ir.Var(c.read(c.foreseen).Table.Name, t)
+		return
+	}
 	like := &ir.Table{Name: name, Columns: ir.Optional(ir.Col(ir.OutputsOf(rows)[0].Name, t))}
 	r := c.define(like, c.newWrite(step, shapedLike(like, rows)))
 	r.value = set
@@ -179,6 +187,15 @@ func (c *call) let(step ir.Step, let ir.Let) {
 		return
 	}
 	c.variables[name] = ir.Var(c.read(r).Table.Name, t)
+}
+
+// Foresee has a variable's value ride in the next query, so that the step which sets it later needs none.
+// It must read only the flow's own stored tables.
+func (s *Session) Foresee(let ir.Let) {
+	c := call{Session: s}
+	c.let(ir.Ledger.Step(let, ""), let)
+	s.foreseen, s.foreseenRows = s.results[s.variables[let.Variable.Name].Name], c.resolve(let.Value, false)
+	s.checks = append(s.checks, s.foreseen)
 }
 
 // writeNow changes a stored table outside a transaction.
