@@ -29,7 +29,9 @@ func TestForgetLeavesNoOldSnapshot(t *testing.T) {
 	p := newFlow(t,
 		"target: t\nkeys: id\nsequence_by: seq\nscd: 1\nkeep_undo: 0\ncolumns: {id: int, seq: int, v: text}")
 	p.Do("run", p.Write("a.csv", "id,seq,v\n1,1,kept\n2,1,zelda\n"))
+	p.Exec(t, "CREATE TABLE t__scd2c_script_events AS SELECT * FROM t") // as a script that was refused leaves it
 	p.Do("forget", "--key", "2", "--yes")
+	rig.Lists(t, p.Query(t, "SHOW TABLES LIKE '%script%'"))
 	rig.Lists(t, p.Query(t, `SELECT count(*) FROM "t$snapshots"`), "1")
 	rig.Lists(t, p.Query(t, `SELECT sum(record_count) FROM "t$files"`), "1")
 	rig.Lists(t, workTables(p))

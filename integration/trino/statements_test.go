@@ -27,13 +27,15 @@ func TestABatchIsAtMost15Statements(t *testing.T) {
 	rig.Must(t, err)
 	rig.EqualLines(t, "the target", p.Shown(), p.WantedRows())
 
-	starting := func(start string) func(string) bool {
-		return func(sql string) bool { return strings.HasPrefix(sql, start) }
+	var drops []int // each batch ends with one
+	for i, sql := range sent {
+		if strings.HasPrefix(sql, "DROP ") {
+			drops = append(drops, i+1)
+		}
 	}
-	batch := sent[slices.IndexFunc(sent, starting("DROP "))+1:]
-	batch = batch[:slices.IndexFunc(batch, starting("DROP "))+1]
-	merges := slices.DeleteFunc(slices.Clone(batch), func(sql string) bool { return !starting("MERGE ")(sql) })
-	const mostToOpen = 12
+	batch := sent[drops[len(drops)-2]:drops[len(drops)-1]]
+	merges := slices.DeleteFunc(slices.Clone(batch), func(sql string) bool { return !strings.HasPrefix(sql, "MERGE ") })
+	const mostToOpen = 13
 	if len(batch) > 15 || len(merges) != 4 || len(sent) > mostToOpen+14+15 {
 		t.Errorf("the last batch is %d of these %d statements:\n%s", len(batch), len(sent), strings.Join(sent, "\n"))
 	}

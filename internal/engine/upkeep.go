@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
@@ -63,7 +62,7 @@ func (c *Conn) ShedCache(ctx context.Context, rows int64) error {
 // The tables must exist, and the first is the target.
 func (c *Conn) Purge(ctx context.Context, tables ...*ir.Table) error {
 	if !c.Capabilities().TemporaryTables { // the work tables have the rows too, also those that a dead writer has left
-		if err := errors.Join(c.staged.Close(ctx), c.CatchUp(ctx, tables[0])); err != nil {
+		if err := c.staged.DropAllWork(ctx, tables[0]); err != nil {
 			return err
 		}
 	}

@@ -75,7 +75,7 @@ type claims struct {
 	looked    bool
 	base      claim    // the last commit that the session's reads can have seen whole
 	tried     string   // the token of its own last claim
-	leftovers []string // the work tables of other sessions
+	leftovers []string // the tables beside the claims, among which are other sessions' work tables
 	own       string   // tells its work tables from theirs
 	fenced    bool     // its last commit only shut other writers out
 
@@ -104,13 +104,14 @@ func (s *Session) owns(t *ir.Table) bool {
 // workPrefix has the number of the last commit. After the next, no other session can still need such a table.
 func (c *call) workPrefix() string {
 	if c.script {
-		return c.lock + reserved + "script_"
+		return c.anyScript()
 	}
 	c.lookOnce()
 	return fmt.Sprintf("%s%d_%s_", c.anyWork(), c.base.number, c.own)
 }
 
-func (s *Session) anyWork() string { return s.lock + reserved + "work_" }
+func (s *Session) anyWork() string   { return s.lock + reserved + "work_" }
+func (s *Session) anyScript() string { return s.lock + reserved + "script_" }
 
 func (s *Session) isLock() ir.Expr { return claimLock.Eq(ir.Str(s.lock)) }
 
@@ -130,22 +131,25 @@ func (c *call) lookOnce() bool {
 	return c.err == nil
 }
 
-// look reads the claim, and lists the work tables.
+// look reads the claim, and lists the tables beside it.
 func (c *call) look() (last claim, work []string) {
 	if c.err == nil {
-		work, c.err = c.db.Tables(c.ctx, c.table, c.anyWork())
+		work, c.err = c.db.Tables(c.ctx, c.table, c.lock+reserved)
 	}
-	at := slices.Index(work, strings.ToLower(c.table.Name))
-	if at < 0 {
+	if !slices.Contains(work, strings.ToLower(c.table.Name)) {
 		return last, work
 	}
-	work = slices.Delete(work, at, at+1)
 	columns := ir.Tuple{claimNumber, claimToken, claimDone, claimOutcomes}
 	c.query(ir.SelectFrom(c.claimWhere(), columns.Outputs()), func(row []value.Value) error {
 		last.number, _ = strconv.ParseInt(row[0].Text, 10, 64) // it is a bigint
 		last.exists, last.token, last.open = true, row[1].Text, row[2].Text != "true"
 		return json.Unmarshal([]byte(row[3].Text), &last.outcomes)
 	})
+	for _, l := range last.outcomes { // they may have been made since the list
+		if name := cmp.Or(l.Work, l.Outcome); strings.HasPrefix(name, c.anyWork()) && !slices.Contains(work, name) {
+			work = append(work, name)
+		}
+	}
 	return last, work
 }
 
@@ -180,9 +184,29 @@ func (s *Session) CatchUp(ctx context.Context, lock *ir.Table) error {
 // That includes its outcomes, so that no merge of theirs can still be reading when the next commit is applied.
 func (c *call) dropLeftovers(before int64) {
 	c.leftovers = slices.DeleteFunc(c.leftovers, func(name string) bool {
-		digits, _, _ := strings.Cut(strings.TrimPrefix(name, c.anyWork()), "_")
+		rest, isWork := strings.CutPrefix(name, c.anyWork())
+		digits, _, _ := strings.Cut(rest, "_")
 		number, err := strconv.ParseInt(digits, 10, 64)
-		return err == nil && number < before && c.drop(&ir.Table{Schema: c.table.Schema, Name: name})
+		return isWork && err == nil && number < before && c.drop(&ir.Table{Schema: c.table.Schema, Name: name})
+	})
+}
+
+// DropAllWork drops the session's work tables, and those that dead writers and stopped scripts have left.
+func (s *Session) DropAllWork(ctx context.Context, lock *ir.Table) error {
+	if err := errors.Join(s.Close(ctx), s.CatchUp(ctx, lock)); err != nil {
+		return err
+	}
+	return s.do(ctx, (*call).dropScripts)
+}
+
+// dropScripts first fails the commit of a script that is still running.
+func (c *call) dropScripts() {
+	c.leftovers = slices.DeleteFunc(c.leftovers, func(name string) bool {
+		if !strings.HasPrefix(name, c.anyScript()) {
+			return false
+		}
+		c.reshape(ir.Commit.Step(ir.Drop{Table: &ir.Table{Schema: c.table.Schema, Name: name}}, ""))
+		return c.err == nil
 	})
 }
 

@@ -159,6 +159,7 @@ func (c *call) reshape(step ir.Step) {
 	}
 	if drop, isDrop := step.Statement.(ir.Drop); isDrop && c.table != nil && drop.Table.Name == c.table.Name {
 		c.dropLeftovers(math.MaxInt64)
+		c.dropScripts()
 		if c.err == nil {
 			c.base = claim{}
 		}

@@ -44,6 +44,9 @@ func (c *call) compute(wanted ...*result) {
 	}
 	r.storeWaiting()
 	r.askWaiting()
+	if c.inTransaction { // after an error, no commit may do without them
+		c.checks = slices.DeleteFunc(r.wanted, func(q *result) bool { return !q.isCheck() })
+	}
 }
 
 func (r *round) take(next *result) {
@@ -62,6 +65,9 @@ func (r *round) take(next *result) {
 	switch {
 	case !next.isPending() || !isWanted && !isCostly || usesFrom(r.wanted)[next] == 0:
 	case next.each != nil:
+		if next.order != nil { // it must be the last to be asked
+			r.storeWaiting()
+		}
 		r.toAsk = append(r.toAsk, next)
 	case isWanted && !next.isForeign():
 		r.toStore = append(r.toStore, next)

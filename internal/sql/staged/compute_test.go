@@ -167,3 +167,17 @@ func TestAForeseenValueRidesInAQueryAndLastsUntilTheCommit(t *testing.T) {
 		}
 	}
 }
+
+func TestACheckOutlastsAFailedRound(t *testing.T) {
+	db := recorder{failure: errCut}
+	s := begin(t, &db, people)
+	run(t, s, refuseFound)
+	if err := s.Flush(t.Context()); !errors.Is(err, errCut) {
+		t.Fatal(err)
+	}
+	db = recorder{written: 1}
+	if err := s.Commit(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, db.lines, "CreateAs [people]", "Query [~]")
+}
