@@ -2,6 +2,7 @@ package connections
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -108,4 +109,28 @@ func TestAStateSchemaWithTheAccountsNameGetsNoTarget(t *testing.T) {
 		rig.Contains(t, p.Do("run", "--json", batch), `"forgotten":1`)
 		rig.Lists(t, p.TablesIn("public"), "people")
 	})
+}
+
+func TestForgetStopsAtAReaderThatIsHiddenWhole(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := people.New(t, on, people.Feed)
+		p.Do("run", p.Write("1.csv", people.Header+"1,1,Erasmus,b,1,U\n"))
+		marts, joined := p.Schema("marts"), *p.Flow
+		p.Exec(t, "CREATE SCHEMA IF NOT EXISTS "+marts)
+		joined.SpecPath = p.Write("names.yaml", "target: "+marts+".names\nfrom: flow.yaml\nselect: {name: name}\n")
+		joined.Do("run")
+		var eraser *url.URL
+		drop := "DROP SCHEMA " + marts
+		if on == rig.Postgres {
+			eraser, drop = role(p, "eraser", grantTables("public")), drop+" CASCADE"
+		} else {
+			eraser = account(p, "eraser", toChange, "")
+		}
+		address := withPassword(eraser, accountPassword)
+		rig.Exits(t, p.Try("forget", "--key", "1", "--yes", "--db", address), 1, "a joined flow reads", "privilege")
+		rig.Contains(t, p.Do("show"), "Erasmus")
+		p.Exec(t, drop)
+		p.Do("forget", "--key", "1", "--yes")
+	}, rig.Postgres, rig.MySQL)
 }

@@ -22,6 +22,14 @@ var (
 	ErrConflict   = errors.New("another statement changed the same rows, so this one changed none")
 )
 
+// NeedsPrivilege starts a driver's hint for a statement that the account may not run.
+const NeedsPrivilege = "the account lacks a privilege; "
+
+// IsDenied reports whether an error is of such a statement.
+func IsDenied(err error) bool {
+	return err != nil && strings.HasPrefix(diag.From(err).Hint, NeedsPrivilege)
+}
+
 // explain gives the error of a statement its kind, and says whether a retry can help.
 func (db *DB) explain(err error) error {
 	err = db.driver.Explain(err)

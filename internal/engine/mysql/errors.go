@@ -29,7 +29,7 @@ var dataCodes = []uint16{1264, 1292, 1300, 1366, 1367, 1406, 1411, 1690, 1916, 1
 
 const duplicateKey = 1062
 
-const needsPrivilege = "the account lacks a privilege; docs/connections.md lists those it needs"
+const needsPrivilege = engine.NeedsPrivilege + "docs/connections.md lists those it needs"
 
 var hints = map[uint16]string{
 	1044: needsPrivilege,

@@ -35,7 +35,7 @@ var hints = map[string]string{
 	"2BP01": "drop the view that reads the table, and make it again afterwards",
 	"3D000": "create the database first, with CREATE DATABASE",
 	"3F000": "the account may use no schema of its search_path; docs/postgres.md lists the privileges that it needs",
-	"42501": "the account lacks a privilege; docs/postgres.md lists those it needs",
+	"42501": engine.NeedsPrivilege + "docs/postgres.md lists those it needs",
 	"42701": "PostgreSQL keeps the names xmin, xmax, cmin, cmax, ctid and tableoid for itself; choose another",
 	"42703": "PostgreSQL tells capitals from small letters in a name, and makes a name small unless it was quoted",
 	"42704": "LOWER and UPPER need a server that is built with ICU",

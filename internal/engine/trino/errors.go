@@ -33,7 +33,7 @@ const needsMemory = "the batch does not fit in the cluster's memory; " +
 var hints = map[string]string{
 	"CATALOG_NOT_FOUND":            "check the catalog's name; SHOW CATALOGS lists them",
 	"SCHEMA_NOT_FOUND":             "create the schema first, with CREATE SCHEMA",
-	"PERMISSION_DENIED":            "the account lacks a privilege; docs/trino.md lists those it needs",
+	"PERMISSION_DENIED":            engine.NeedsPrivilege + "docs/trino.md lists those it needs",
 	"EXCEEDED_LOCAL_MEMORY_LIMIT":  needsMemory,
 	"EXCEEDED_GLOBAL_MEMORY_LIMIT": needsMemory,
 	"INVALID_SESSION_PROPERTY":     "the catalog in the URL must be one of the Iceberg connector",

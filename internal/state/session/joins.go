@@ -12,6 +12,9 @@ import (
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/retry"
+	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/store"
@@ -177,9 +180,10 @@ func (s *Session) Dependents(ctx context.Context) (all []Dependent, err error) {
 				continue
 			}
 			reader, err := s.Other(ctx, flow.ParseTableName(r.Name))
+			if err == nil {
+				err = reader.refuseUnseen(ctx)
+			}
 			if err != nil {
-				return err
-			} else if err := reader.RefuseHidden(ctx); err != nil {
 				return fmt.Errorf("a joined flow reads %s: %w", of.Spec.Target, err)
 			} else if !reader.reads(of.Spec.Target) {
 				continue
@@ -200,6 +204,18 @@ func (s *Session) Dependents(ctx context.Context) (all []Dependent, err error) {
 	}
 	err = visit(s, nil)
 	return all, err
+}
+
+// refuseUnseen tells a reader that is gone from one that the catalog does not show to this account.
+func (s *Session) refuseUnseen(ctx context.Context) error {
+	if err := s.RefuseHidden(ctx); err != nil || s.State.Meaning != nil {
+		return err
+	}
+	target := &ir.Table{Schema: s.Spec.Target.Schema, Name: s.Spec.Target.Name}
+	if _, err := s.Conn.Count(ctx, ir.Where(target.Rows(), ir.False)); engine.IsDenied(err) || retry.Transient(err) {
+		return err
+	}
+	return nil
 }
 
 // reads goes by the table's name alone, since a spec may leave the default schema out.
