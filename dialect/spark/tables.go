@@ -89,7 +89,8 @@ func (d dialect) WithCatalog(tables []*ir.Table, statement string) []string {
 			" AS tables(scd2c_schema, scd2c_name, scd2c_path) " +
 			"DO BEGIN DECLARE EXIT HANDLER FOR TABLE_OR_VIEW_NOT_FOUND BEGIN END",
 		"SET scd2c_columns = scd2c_columns || (SELECT transform(" + columns + ", " +
-			"scd2c_key -> (listed.scd2c_schema, listed.scd2c_name, scd2c_key)) " +
+			"scd2c_key -> named_struct('table_schema', listed.scd2c_schema, 'table_name', listed.scd2c_name, " +
+			"'column_name', scd2c_key)) " +
 			"FROM VALUES (1) LEFT JOIN (SELECT * FROM IDENTIFIER(listed.scd2c_path) LIMIT 0) AS t)",
 		"END", "END FOR", statement, "END",
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/retry"
 )
 
@@ -70,5 +71,20 @@ func TestALongStatementGoesOnUntilItIsCancelled(t *testing.T) {
 	server.Close()
 	if err := conn.ExecSQL(t.Context(), "SELECT 1"); !retry.Transient(err) {
 		t.Errorf("without a server, got %v", err)
+	}
+}
+
+func TestAReadSeesAnotherWritersFiles(t *testing.T) {
+	needSpark(t)
+	db, source := rig.NewDatabase(t, rig.Spark), &ir.Table{Name: "plain", Foreign: true}
+	db.Exec(t, "CREATE TABLE plain (at TIMESTAMP) USING parquet")
+	conn := connect(t, db.Address)
+	for _, want := range []string{"1 2025-01-01 00:00:00", "2 2025-01-01 00:00:00"} {
+		db.Exec(t, "INSERT INTO plain VALUES (TIMESTAMP '2025-01-01')")
+		_, err := conn.Describe(t.Context(), source)
+		rig.Must(t, err)
+		got, err := conn.Texts(t.Context(), "SELECT count(*) || ' ' || max(at) FROM plain")
+		rig.Must(t, err)
+		rig.Lists(t, got, want)
 	}
 }

@@ -4,8 +4,8 @@ package spark
 
 import (
 	"bytes"
-	"context"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -81,13 +81,14 @@ func gateway(
 	protocols.SetUnencryptedHTTP2(true)
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: host})
 	proxy.Transport, proxy.FlushInterval = &http.Transport{Protocols: protocols}, -1
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // it fails only if the client is dead
 		if !admit(r, string(body)) {
 			http.Error(w, r.Header.Get("Authorization"), http.StatusUnauthorized)
 			return
 		}
-		r = r.WithContext(context.WithoutCancel(r.Context()))
+		r = r.WithContext(t.Context())
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		proxy.ServeHTTP(w, r)
 	}))

@@ -45,7 +45,7 @@ func PasswordOf(u *url.URL, fallback string) (string, error) {
 
 // WithEnvironment adds the password from SCD2C_DB_PASSWORD or SCD2C_DB_PASSWORD_FILE.
 func WithEnvironment(options Options) (_ Options, err error) {
-	options.Password = os.Getenv("SCD2C_DB_PASSWORD")
+	options.Password, options.UsesEnvironment = os.Getenv("SCD2C_DB_PASSWORD"), true
 	if file := os.Getenv("SCD2C_DB_PASSWORD_FILE"); file != "" && options.Password == "" {
 		options.Password, err = readPassword(file)
 	}

@@ -21,6 +21,8 @@ type Options struct {
 	InMemoryIfMissing bool
 	// Password is used for a URL that holds none.
 	Password string
+	// UsesEnvironment lets a driver take a login from its own variables. An address that a spec names gets none.
+	UsesEnvironment bool
 	// Home is some tables. The schema of the first that exists along a search path is that of all names without one.
 	Home []*ir.Table
 	// Conceal keeps loaded rows out of the text of statements, which servers record.

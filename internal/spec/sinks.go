@@ -14,7 +14,7 @@ const maxPartitions = 256
 var (
 	sinkNameSyntax = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 	// passwordSyntax finds user:password@ at the start of an address, or a password among its parameters.
-	passwordSyntax = regexp.MustCompile(`(?is)^[^:/\\]*:.+@|[?&;](password|passwd|pwd|token)=`)
+	passwordSyntax = regexp.MustCompile(`(?is)^[^:/\\]*:.+@|[?&;](password|passwd|pwd|token|authorization)=`)
 )
 
 func (c *checker) checkSinks() {

@@ -106,12 +106,12 @@ func (t *Table) Column(name string) (Column, bool) {
 // Indexed reports whether rows are looked up by the table's key even on an engine that joins work tables well without.
 func (t *Table) Indexed() bool { return len(t.Key) > 0 && (!t.Work || t.Scratch) }
 
-// Bounded is the numbers and times in the table's key that are no part of a user's key, and so may be logged for good.
+// Bounded is the numbers in the table's key that hold nothing of a user's rows, and so may be logged for good.
+// A sequence is not among them, since a key can be a part of it.
 func (t *Table) Bounded() Tuple {
 	return slices.DeleteFunc(t.All(), func(c Expr) bool {
-		at := slices.Index(t.Key, c.Name)
-		isOwn := t.Guarded || strings.HasPrefix(c.Name, "__scd2c_") || t.Amended && at == len(t.Key)-1
-		return at < 0 || !isOwn || !c.Type.IsInteger() && !c.Type.IsMoment()
+		isOwn := t.Guarded || c.Name == "__scd2c_batch"
+		return !slices.Contains(t.Key, c.Name) || !isOwn || !c.Type.IsInteger()
 	})
 }
 

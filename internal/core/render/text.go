@@ -42,7 +42,7 @@ func Printable(text, keep string) string {
 	return safe.String()
 }
 
-var passwordInURL = regexp.MustCompile(`(://[^\s:/@]*:)\S*(@)|(?i)(;token=)[^;\s"']*`)
+var passwordInURL = regexp.MustCompile(`(://[^\s:/@]*:)\S*(@)|(?i)(;(?:token|authorization)=)[^;\s"']*`)
 
 // WithoutPasswords hides the password or the token of each URL in a text.
 func WithoutPasswords(text string) string { return passwordInURL.ReplaceAllString(text, "$1$3***$2") }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -25,7 +24,6 @@ type address struct {
 	tls          *tls.Config
 	header       http.Header
 	user, schema string
-	token        string
 }
 
 var (
@@ -34,7 +32,7 @@ var (
 )
 
 // parseAddress never quotes the text in an error, since any of it may be the token.
-func parseAddress(text string) (a address, err error) {
+func parseAddress(text, fallbackToken string) (a address, err error) {
 	unreadable := diag.Spec.Errorf("the database's URL cannot be read").
 		WithHint("give sc://host:port/;name=value;name=value, and percent-encode ; and %% in a value")
 	parts := addressForm.FindStringSubmatch(text)
@@ -67,9 +65,8 @@ func parseAddress(text string) (a address, err error) {
 	if a.schema != "" {
 		a.name += "/;schema=" + a.schema
 	}
-	a.token = cmp.Or(take("token"), strings.TrimSpace(os.Getenv(tokenVariable)))
-	if a.token != "" {
-		a.header.Set("Authorization", "Bearer "+a.token)
+	if token := cmp.Or(take("token"), fallbackToken); token != "" {
+		a.header.Set("Authorization", "Bearer "+token)
 	}
 	err = a.secure(take("use_ssl"), take("tls_ca"))
 	return a, err
@@ -100,8 +97,9 @@ func (a *address) secure(mode, authorities string) (err error) {
 
 // withoutLogin is for the message of a gateway, which may quote the request's headers.
 func (a address) withoutLogin(text string) string {
-	if a.token == "" {
+	login := strings.Fields(a.header.Get("Authorization"))
+	if len(login) == 0 {
 		return text
 	}
-	return strings.ReplaceAll(text, a.token, "***")
+	return strings.ReplaceAll(text, login[len(login)-1], "***")
 }

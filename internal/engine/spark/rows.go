@@ -27,6 +27,11 @@ type rows struct {
 }
 
 func (s *session) query(ctx context.Context, sql string) (*rows, error) {
+	if beginsRead(sql) {
+		if err := s.renew(ctx); err != nil {
+			return nil, err
+		}
+	}
 	o, err := s.start(ctx, relationOf(sql))
 	if err != nil {
 		return nil, err

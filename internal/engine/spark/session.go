@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +61,27 @@ type session struct {
 	// The server's own name for it. Without that, one that has restarted would go on with none of the settings.
 	serverID message
 	isSetUp  bool
+	settings []string // the statements that have made them
+}
+
+var (
+	isSetting = regexp.MustCompile("^(SET spark[.]|USE `)").MatchString
+	// beginsRead matches what each read of a user's table or query begins with.
+	beginsRead = regexp.MustCompile(`^(EXECUTE IMMEDIATE ')?DESCRIBE QUERY `).MatchString
+)
+
+// renew goes on in a new session. One keeps its list of a Parquet or a Hive table's files for good, and so would not
+// see another writer's rows. REFRESH TABLE would not reach the tables of a query.
+func (s *session) renew(ctx context.Context) error {
+	settings, err := s.settings, s.Close()
+	s.id, s.serverID, s.settings = uuid.NewString(), nil, nil
+	for i := 0; i < len(settings) && err == nil; i++ {
+		_, err = s.ExecContext(ctx, settings[i], nil)
+	}
+	if err != nil { // it lacks a setting, and must not be used again
+		return errors.Join(err, driver.ErrBadConn)
+	}
+	return nil
 }
 
 // envelope is a message without known fields, which so carries any as they are.
@@ -116,10 +138,13 @@ func (s *session) ExecContext(ctx context.Context, sql string, _ []driver.NamedV
 			written, _ = row[counts].(int64)
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return driver.RowsAffected(written), nil
+	if !errors.Is(err, io.EOF) {
+		return nil, err
 	}
-	return nil, err
+	if isSetting(sql) && !slices.Contains(s.settings, sql) {
+		s.settings = append(s.settings, sql)
+	}
+	return driver.RowsAffected(written), nil
 }
 
 // operation is a statement that runs. The server ends a call every two minutes, and the next one takes up its

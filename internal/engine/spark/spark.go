@@ -10,6 +10,8 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"os"
+	"strings"
 
 	spelling "github.com/scd2c/scd2c/dialect/spark"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -21,8 +23,12 @@ type cluster struct {
 }
 
 // Open checks a server's URL. It does not connect.
-func Open(text string, _ engine.Options) (engine.Driver, error) {
-	a, err := parseAddress(text)
+func Open(text string, options engine.Options) (engine.Driver, error) {
+	token := ""
+	if options.UsesEnvironment {
+		token = strings.TrimSpace(os.Getenv(tokenVariable))
+	}
+	a, err := parseAddress(text, token)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +37,7 @@ func Open(text string, _ engine.Options) (engine.Driver, error) {
 
 // Connector makes sessions that have the server's own settings.
 func Connector(text string) (driver.Connector, error) {
-	a, err := parseAddress(text)
+	a, err := parseAddress(text, "")
 	return newConnector(a), err
 }
 

@@ -17,7 +17,7 @@ from ._results import Line, Result, decode
 
 _WITH_PASSWORD = re.compile(r"(\w+://[^:/?#@]*):((?:[\w.~!$&'()*+,;=:-]|%[0-9a-fA-F]{2})+)(@[^@]*)", re.ASCII)
 _MAY_HOLD_PASSWORD = re.compile(
-    r"://.*:.*@|://[^/@]*:[^/@]*[^\d/@\]][^/@\]]*$|(?:^|[?&;\s])(?:password|pwd|token)=", re.I | re.S
+    r"://.*:.*@|://[^/@]*:[^/@]*[^\d/@\]][^/@\]]*$|(?:^|[?&;\s])(?:password|pwd|token|authorization)=", re.I | re.S
 )
 
 
