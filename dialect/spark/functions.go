@@ -18,6 +18,8 @@ const (
 // The session's zone is UTC, so a cast between the two kinds of timestamp keeps the clock's time.
 var templates = emit.Templates{
 	Ops: map[ir.Op]string{
+		ir.OpSame:      "@1 <=> @2",
+		ir.OpDiffers:   "NOT @1 <=> @2",
 		ir.OpRound:     "CAST(ROUND($*) AS $T)",
 		ir.OpQuotient:  "(CAST($1 AS BIGINT) div @2)",
 		ir.OpHighest:   "GREATEST($*)",
@@ -93,6 +95,11 @@ func (d dialect) Spell(c emit.Call) string {
 		} else if from != to && to == value.Text {
 			return c.As(ir.OpText, c.Type)
 		}
+	case ir.OpTableName: // those of WithCatalog are small already
+		if c.Args[0].Op == ir.OpLiteral {
+			return smallName(c.Args[0].Value.Text)
+		}
+		return c.Atom(0)
 	case ir.OpLists:
 		return lists(c.Expr)
 	case ir.OpVariable: // a column would hide one without its schema

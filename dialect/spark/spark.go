@@ -28,9 +28,11 @@ func (dialect) Client() string { return "spark-sql --database SCHEMA -f this.sql
 func (dialect) Capabilities() ir.Capabilities {
 	return ir.Capabilities{
 		Variables: true, Catalogs: true, ReopensWorkTables: true, BareOffsets: true, SerialWindows: true,
-		BoundsMerges: true,
+		BoundsMerges: true, MergesByName: true,
 	}
 }
+
+const newTables = "SET spark.databricks.delta.properties.defaults."
 
 // Session also has those of Spark's defaults that a cluster may have changed, and would change a result.
 func (dialect) Session([]*ir.Table) []string {
@@ -46,6 +48,12 @@ func (dialect) Session([]*ir.Table) []string {
 		"SET spark.sql.variant.allowDuplicateKeys = true",
 		"SET spark.sql.files.ignoreMissingFiles = false",
 		"SET spark.sql.files.ignoreCorruptFiles = false",
+		// In new tables a delete marks rows and copies no file. Columns can have any name, and be renamed, dropped,
+		// widened or added with any type.
+		newTables + "enableDeletionVectors = true",
+		newTables + "columnMapping.mode = name",
+		newTables + "enableTypeWidening = true",
+		newTables + "feature.timestampNtz = supported",
 	}
 }
 

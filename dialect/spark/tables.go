@@ -8,11 +8,6 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
-// features let a delete mark rows and not copy their files, and columns have any name, and be renamed,
-// dropped, widened or added with any type.
-const features = "'delta.enableDeletionVectors' = 'true', 'delta.columnMapping.mode' = 'name', " +
-	"'delta.enableTypeWidening' = 'true', 'delta.feature.timestampNtz' = 'supported'"
-
 // format follows a table's name and columns. Delta's log keeps the least and the greatest values of each file long
 // after the file is gone, so it gets only those of columns that forget does not erase.
 func (d dialect) format(t *ir.Table) string {
@@ -27,7 +22,7 @@ func (d dialect) format(t *ir.Table) string {
 	if columns != nil {
 		statistics += ", 'delta.dataSkippingStatsColumns' = " + quoteText(strings.Join(columns, ","))
 	}
-	return " USING delta TBLPROPERTIES " + emit.Block(features+", "+statistics)
+	return " USING delta TBLPROPERTIES " + emit.Block(statistics)
 }
 
 func (d dialect) Create(t *ir.Table, name string, definitions []string) []string {

@@ -66,6 +66,8 @@ func TestEveryTypeIsKeptAndAKeyIsErased(t *testing.T) {
 	w.do("forget", "--key", "zzq7key", "--yes")
 	rig.Lists(t, holders(t, w.spark, "zq7"))
 	w.agree()
+	rig.Contains(t, strings.Join(w.spark.Query(t, "SHOW TBLPROPERTIES things"), " "), "enableDeletionVectors|true",
+		"enableTypeWidening|true", "timestampNtz|supported")
 }
 
 func TestAdoptTakesOverAutoCDCsTable(t *testing.T) {
@@ -150,8 +152,8 @@ func TestTheScriptRunsInSparksClient(t *testing.T) {
 	source := "CREATE TABLE changes USING parquet AS SELECT id, seq, name, city, spend, op FROM VALUES " +
 		strings.SplitAfter(p.Insertion(1, 20), "VALUES ")[1] + " AS r(n, id, seq, name, city, spend, op);\n"
 	const check = "SELECT 'versions', count(*) FROM people;\nDROP TABLE people__scd2c_aux;\n"
-	client := exec.Command("spark-sql", "--master", "local[2]", "--conf", "spark.sql.warehouse.dir="+p.Dir,
-		"-f", p.Write("all.sql", source+script+check+script))
+	client := exec.CommandContext(t.Context(), "spark-sql", "--master", "local[2]",
+		"--conf", "spark.sql.warehouse.dir="+p.Dir, "-f", p.Write("all.sql", source+script+check+script))
 	client.Dir = p.Dir
 	printed, _ := client.CombinedOutput() // the second script must fail
 	rig.Contains(t, string(printed), fmt.Sprintf("versions\t%d\n", len(p.WantedRows())),
@@ -168,4 +170,15 @@ func TestAQueryIsReadAndCannotWrite(t *testing.T) {
 	f.SetSpec(start + `SELECT 1 AS id, 1.50 AS d, 'a\\b' AS s, TIMESTAMP '2025-01-01' AS tz -- the end`)
 	f.Do("run")
 	rig.Lists(t, f.Show(), `{"id":1,"d":1.50,"s":"a\\b","tz":"2025-01-01T00:00:00Z"}`)
+}
+
+func TestAggregates(t *testing.T) {
+	extra(t)
+	w := newTwins(t, "{target: t, keys: id, sequence_by: seq, keep_undo: 0, "+
+		"columns: {id: int, seq: int, g: text, n: bigint, d: 'decimal(20,10)'}, aggregates: {a: {group_by: g, "+
+		"measures: {rows: count(*), sn: sum(n), sd: sum(d), mean: avg(d), top: max(n)}}}}")
+	const header = "id,seq,g,n,d\n"
+	w.do("run", w.duck.Write("a.csv", header+"1,1,x,9223372036854775807,0.0000000001\n2,1,x,5,1\n3,1,,7,2\n"),
+		w.duck.Write("b.csv", header+"2,2,,6,3\n4,1,x,1,4\n"))
+	w.agree("a")
 }

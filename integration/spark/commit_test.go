@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/scd2c/scd2c/integration/internal/model"
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 )
@@ -40,12 +41,12 @@ func workTables(f *rig.Flow, t *testing.T) []string {
 
 // committing matches the writes from a commit's claim to its end.
 var committing = regexp.MustCompile("UPDATE `people__scd2c_claims` AS t\\s+SET `\\w+`|" +
-	"MERGE INTO `(people|by_city|\\w+__scd2c_(aux|changes|ledger|pending))`")
+	"MERGE INTO `people(__scd2c_(aux|changes|ledger))?`")
 
 // Each killed run's last write goes on, and races with the next run.
 func TestKilledAtEachWrite(t *testing.T) {
 	needSpark(t)
-	p := people.NewSerial(t, rig.Spark, people.Feed+"keep_undo: 0\n"+people.Aggregate+people.Sinks)
+	p := people.NewSerial(t, rig.Spark, people.Feed+"keep_undo: 0\nsinks: {audit: {dir: out/audit}}\n")
 	file, met := p.Batch(), map[string]bool{"": true}
 	isNew := func(call string) bool {
 		write := committing.FindString(call)
@@ -59,7 +60,8 @@ func TestKilledAtEachWrite(t *testing.T) {
 	if t.Logf("killed at %d writes", kills); kills < 6 {
 		t.Fatal("too few writes were seen")
 	}
-	p.Check()
+	rig.EqualLines(t, "the target", p.Shown(), p.WantedRows())
+	rig.EqualLines(t, "the sink", model.Lines(p.SinkRows("audit")), p.WantedRows())
 	if status := p.Status(); status.Events != int64(len(p.Events)) {
 		t.Errorf("the ledger counts %d events of %d", status.Events, len(p.Events))
 	}

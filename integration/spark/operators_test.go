@@ -36,11 +36,13 @@ token|uuid|abcdef00-0000-0000-0000-000000000000
 doc|json|{"a":1}
 bytes|blob|00ff`
 
-const expressions = `top + top * top - i; i / 3; i / zero; -i DIV 2; -i % 2; i DIV zero; x * d; -x * zero; d * d; d * big
+const expressions = `top + top * top - i; i / 3; i / zero; -i DIV 2; -i % 2; i DIV zero; x * d; -x * zero
+d * d; d * big
 fine + fine; fine - 0.0000000001; fine > big; big > 9223372036854775806.5; ABS(d); FLOOR(d); CEIL(d); CEIL(fine)
 FLOOR(x); CEIL(x - 3); FLOOR(huge); ROUND(d); ROUND(d * 0.1, 1); i = 7.0; i <> 7; i <= 7; i >= 8
 i < x; nothing <=> NULL
-NOT i <=> nothing; nothing > 1 OR b; nothing > 1 AND b; nothing IS NULL; i IS NOT NULL; i NOT IN (1, nothing)
+NOT i <=> nothing; nothing > 1 OR b; nothing > 1 AND b; nothing IS NULL; i IS NOT NULL
+i NOT IN (1, nothing)
 d BETWEEN -3 AND 0; u > 'z'; TRIM(s) = s; s LIKE ' a%\ '; s LIKE ' A%'; u LIKE '_______'; s LIKE '_a#%b__' ESCAPE '#'
 CASE WHEN i > 7 THEN 'x' WHEN b THEN u END; CASE i WHEN 7 THEN 1 ELSE d END; COALESCE(day, at); NULLIF(i, 7)
 IFNULL(unset, 'it''s \q \u0041 $${system:java.version}'); LOWER(u); UPPER(u); UPPER(unset); UPPER(SUBSTRING(u, 99))

@@ -31,6 +31,8 @@ type Capabilities struct {
 	SkipsBlocks bool
 	// BoundsMerges is set if a Merge reads less of its table when it is given constant bounds.
 	BoundsMerges bool
+	// MergesByName is set if a * in a Merge stands for all the table's columns, each from the one of its name.
+	MergesByName bool
 	// RowID names a hidden column that identifies a row throughout a transaction, if there is one.
 	RowID string
 	// RowAddress names a hidden column that says where a row is stored, until the row changes, if there is one.

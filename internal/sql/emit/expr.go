@@ -39,6 +39,8 @@ type printer struct {
 	byPosition bool        // the outputs go to a list of columns, and need no names
 	addresses  bool        // the outputs read the address of a row
 
+	inScript bool // a person reads the statement, and the engine's client sends it
+
 	// Within an ir.Combined.
 	outer []*ir.Table       // all that it uses
 	local map[string]string // what stands for each of its own tables and variables

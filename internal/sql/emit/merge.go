@@ -23,6 +23,11 @@ func (p printer) merge(s ir.Merge) string {
 	if s.Within.Exists() && !s.Within.Is(ir.True) {
 		on = append(on, p.expr(s.Within))
 	}
+	inserted := Block(List(columns)) + " VALUES " + Block(List(values))
+	// A program names the columns, since a migration or a user may have given the table more.
+	if p.inScript && p.Capabilities().MergesByName && len(columns) == len(s.Into.Columns) {
+		set, inserted = []string{"*"}, "*"
+	}
 	text := "MERGE INTO " + p.source(s.Into.As(ir.Written)) +
 		" USING " + Block(p.query(s.Rows)) + " AS " + ir.Given + " ON " + strings.Join(on, " AND ")
 	unmatched := " WHEN NOT MATCHED"
@@ -31,5 +36,5 @@ func (p printer) merge(s ir.Merge) string {
 		text += " WHEN MATCHED AND " + gone + " THEN DELETE" + clause("WHEN MATCHED THEN UPDATE SET", List(set))
 		unmatched += " AND NOT " + gone
 	}
-	return text + unmatched + " THEN INSERT " + Block(List(columns)) + " VALUES " + Block(List(values))
+	return text + unmatched + " THEN INSERT " + inserted
 }

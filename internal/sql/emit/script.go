@@ -25,7 +25,7 @@ func Script(d Dialect, program ir.Program) string {
 	if can := d.Capabilities(); !can.Transactions {
 		program = staged.Script(program, can)
 	}
-	s := script{printer: printer{Dialect: d}, total: map[ir.Phase]int{}, done: map[ir.Phase]int{}}
+	s := script{printer: printer{Dialect: d, inScript: true}, total: map[ir.Phase]int{}, done: map[ir.Phase]int{}}
 	for _, step := range slices.Concat(program.Before, program.Transaction, program.After) {
 		if step.Purpose != "" {
 			s.total[step.Phase]++
@@ -114,7 +114,7 @@ func (s *script) steps(steps []ir.Step) {
 			statements = each(s.create(work, s.work...), layOut)
 			s.work = append(s.work, work)
 		} else {
-			statements = Statement(s.Dialect, step.Statement)
+			statements = s.whole(step.Statement)
 		}
 		for _, statement := range statements {
 			s.write(statement)

@@ -15,8 +15,9 @@ const variablePrefix = "scd2c_"
 
 // Statement prints one statement, which may take more than one of SQL. A
 // MustBeEmpty is printed as its query, for a caller that can look at the result.
-func Statement(d Dialect, s ir.Statement) []string {
-	p := printer{Dialect: d}
+func Statement(d Dialect, s ir.Statement) []string { return printer{Dialect: d}.whole(s) }
+
+func (p printer) whole(s ir.Statement) []string {
 	if combined, is := s.(ir.Combined); is {
 		return []string{p.combined(combined)}
 	}
@@ -25,13 +26,18 @@ func Statement(d Dialect, s ir.Statement) []string {
 
 // laidOut breaks the texts of a statement into lines. The last is the one that may read the catalog.
 func (p printer) laidOut(s ir.Statement, texts []string) []string {
-	laid := each(texts, layOut)
-	if read, _ := s.Access(); len(texts) > 0 {
-		if listed := ir.ListedBy(read); listed != nil {
-			last := len(texts) - 1
-			laid[last] = cmp.Or(strings.Join(each(p.WithCatalog(listed, texts[last]), layOut), ";\n"), laid[last])
-		}
+	laid, last := each(texts, layOut), len(texts)-1
+	read, _ := s.Access()
+	listed := ir.ListedBy(read)
+	if listed == nil || last < 0 {
+		return laid
 	}
+	separator := ";\n"
+	if p.inScript {
+		separator = "\\;\n" // a client would end the statement at a bare one
+	}
+	parts := each(p.WithCatalog(listed, texts[last]), func(part string) string { return layOutAt(part, 0, len(`\;`)) })
+	laid[last] = cmp.Or(strings.Join(parts, separator), laid[last])
 	return laid
 }
 
