@@ -103,6 +103,8 @@ func play(engine string, s scenario.Scenario) (transcript, failure string) {
 				}
 			}
 			switch step.Command {
+			case "reset":
+				reader.times = nil // all rows will be written anew
 			case "undo":
 				step.Args = append(step.Args, "--batch", batchesOf(f, step.Batches))
 			case "show":

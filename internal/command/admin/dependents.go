@@ -141,7 +141,12 @@ func (c *command) followTypes(ctx context.Context) error {
 func (c *command) handOnRemoval(ctx context.Context) {
 	joined, err := (&command{Session: c.Session}).findDownstream(ctx)
 	if err == nil {
-		err = c.inEach(ctx, joined, (*command).followErasure)
+		err = c.inEach(ctx, joined, func(own *command, ctx context.Context, l *schema.Layout) error {
+			if err := own.followErasure(ctx, l); err != nil || !own.Spec.IsJoined() {
+				return err
+			}
+			return own.deliver(ctx, l) // the log keeps old rows until a sink that begins again has done so
+		})
 	}
 	if err != nil {
 		c.Notef("warning: forget in a flow that %s no longer reads will miss the joined flows downstream, "+
