@@ -37,14 +37,14 @@ var gatherSteps = map[plan.Strategy]string{
 }
 
 func TestThePlanIsTrueOfItsDialectsSQL(t *testing.T) {
-	for text, gathers := range map[string][3]plan.Strategy{ // on DuckDB, on engines with indexes, and on Trino
+	for text, gathers := range map[string][3]plan.Strategy{ // on DuckDB, on engines with indexes, and on a lake
 		feed:                     {plan.ByEnd, plan.Around, plan.FromAnchor},
 		feed + "valid_time: day": {plan.NarrowScan, plan.FromAnchor, plan.FromAnchor},
 		feed + "scd: 1":          {plan.FromAnchor, plan.FromAnchor, plan.FromAnchor},
 		feed + "derive: {rowid: name}\nvalid_time: day": {plan.FromAnchor, plan.FromAnchor, plan.FromAnchor},
 	} {
 		for _, d := range dialects.All() {
-			p, want := compile(t, d, text), gathers[map[string]int{"duckdb": -1, "trino": 1}[d.Name()]+1]
+			p, want := compile(t, d, text), gathers[map[string]int{"duckdb": -1, "trino": 1, "spark": 1}[d.Name()]+1]
 			sql := p.SQL(d)
 			if p.Reconcile.Gather != want || !strings.Contains(p.String(), "gather    "+string(want)+":") {
 				t.Errorf("%s\non %s gathers %s, want %s", text, d.Name(), p.Reconcile.Gather, want)
@@ -54,7 +54,7 @@ func TestThePlanIsTrueOfItsDialectsSQL(t *testing.T) {
 					t.Errorf("%s\non %s is planned %s, but its SQL disagrees about %s", text, d.Name(), want, gather)
 				}
 			}
-			if strings.Contains(sql, "\nBEGIN") != (p.Commit == plan.OneTransaction) {
+			if strings.Contains(sql, "\nCOMMIT;") != (p.Commit == plan.OneTransaction) {
 				t.Errorf("on %s the commit is not %s", d.Name(), p.Commit)
 			}
 			if strings.Contains(sql, ".rowid") != (p.Locate == plan.ByRowID) {
@@ -102,6 +102,7 @@ var changes = map[string]string{
 	"on_bad_row":          feed + "on_bad_row: error|quarantine",
 	"on_new_column":       feed + "on_new_column: add|ignore",
 	"keep_undo":           feed + "keep_undo: 1d|36h",
+	"state_schema":        feed + "state_schema: a|b",
 
 	"after":          feed + "after: testdata/people.yaml|testdata/staff.yaml",
 	"from":           "target: a\nselect: {name: name}\nfrom: testdata/people.yaml|testdata/staff.yaml",
@@ -120,6 +121,7 @@ var changes = map[string]string{
 	"output.current":       feed + "output: {current: a|b }",
 	"output.surrogate_key": feed + "output: {surrogate_key: a|b }",
 	"output.deleted":       feed + "output: {deleted: a|b }",
+	"output.changed_at":    feed + "output: {changed_at: a|b }",
 	"output.view":          feed + "output: {view: a|b }",
 
 	"source": copies + "source: {snapshots: true, files: a.csv, encoding: utf-8|latin-1 }",
