@@ -161,7 +161,7 @@ def test_each_snapshot_of_dbt_gets_a_spec_or_a_refusal(write):
             "depends_on": {"nodes": ["source.shop.app.people"]},
             "config": {**config, "unique_key": key},
         }
-        for name, key in {"by_id": "id", "by_email": "lower(email)"}.items()
+        for name, key in {"by_id": "id", "by_email": "soundex(email)"}.items()
     }
     metadata = {"dbt_schema_version": "dbt/manifest/v12.json", "adapter_type": "duckdb"}
     manifest = {"metadata": metadata, "nodes": snapshots, "sources": {"source.shop.app.people": source}}
