@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -21,11 +23,23 @@ import (
 )
 
 // Other reads the state of another flow, on the same connection and without its lock.
+// So a migration can move a table just as it is read, and then it looks again.
 func (s *Session) Other(ctx context.Context, target flow.TableName) (*Session, error) {
+	const tries, pause = 4, 50 * time.Millisecond
 	own := s.Spec.Partial()
-	other := &Session{Config: s.Config, DB: s.DB, Conn: s.Conn, wanted: own.HomeOf(target), isGuest: true}
-	other.Spec, other.FollowsState = spec.Bare(target), true
-	return other, other.loadOwn(ctx)
+	var failure error
+	for try := 1; ; try++ {
+		other := &Session{Config: s.Config, DB: s.DB, Conn: s.Conn, wanted: own.HomeOf(target), isGuest: true}
+		other.Spec, other.FollowsState = spec.Bare(target), true
+		err := other.loadOwn(ctx)
+		if err == nil || retry.Transient(err) {
+			return other, err
+		}
+		failure = cmp.Or(failure, err)
+		if try == tries || retry.Sleep(ctx, pause) != nil {
+			return other, failure
+		}
+	}
 }
 
 // loadUpstream reads the flows that the spec joins, and those that the stored flow does. It leaves out one that has
