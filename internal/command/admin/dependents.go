@@ -136,26 +136,8 @@ func (c *command) followTypes(ctx context.Context) error {
 	return c.Load(ctx)
 }
 
-// handOnRemoval is for a flow that has stopped reading another. forget in that one no longer reaches the flows
-// downstream, so they must give up its values at once.
-func (c *command) handOnRemoval(ctx context.Context) {
-	joined, err := (&command{Session: c.Session}).findDownstream(ctx)
-	if err == nil {
-		err = c.inEach(ctx, joined, func(own *command, ctx context.Context, l *schema.Layout) error {
-			if err := own.followErasure(ctx, l); err != nil || !own.Spec.IsJoined() {
-				return err
-			}
-			return own.deliver(ctx, l) // the log keeps old rows until a sink that begins again has done so
-		})
-	}
-	if err != nil {
-		c.Notef("warning: forget in a flow that %s no longer reads will miss the joined flows downstream, "+
-			"until each has run: %v", c.Spec.Target, err)
-	}
-}
-
-// purgeDownstream clears the engine's files of the columns that the joined flows once had.
-func (c *command) purgeDownstream(ctx context.Context) error {
+// followDownstream has each joined flow follow an erasure, and then do more. It adds no line for the list of them.
+func (c *command) followDownstream(ctx context.Context, then layoutAction) error {
 	joined, err := (&command{Session: c.Session}).findDownstream(ctx)
 	if err != nil {
 		return err
@@ -164,8 +146,23 @@ func (c *command) purgeDownstream(ctx context.Context) error {
 		if err := own.followErasure(ctx, l); err != nil {
 			return err
 		}
-		return own.Purge(ctx, l)
+		return then(own, ctx, l)
 	})
+}
+
+// handOnRemoval is for a flow that has stopped reading another. forget in that one no longer reaches the flows
+// downstream, so they must give up its values at once.
+func (c *command) handOnRemoval(ctx context.Context) {
+	err := c.followDownstream(ctx, func(own *command, ctx context.Context, l *schema.Layout) error {
+		if !own.Spec.IsJoined() { // its spec was not found
+			return nil
+		}
+		return own.deliver(ctx, l) // the log keeps old rows until a sink that begins again has done so
+	})
+	if err != nil {
+		c.Notef("warning: forget in a flow that %s no longer reads will miss the joined flows downstream, "+
+			"until each has run: %v", c.Spec.Target, err)
+	}
 }
 
 // readyForErasure has a joined flow's sinks take what waits for them. Nothing tells which of it is the key's.

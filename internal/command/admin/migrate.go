@@ -180,7 +180,8 @@ func (c *command) changeMeaning(ctx context.Context, next *flow.Flow, renames ma
 		return err
 	}
 	if m.AddsSecret() { // before the migration, so that a failure can be made up for
-		if err := c.purgeDownstream(ctx); err != nil {
+		// The engine's files may have columns that the joined flows once had.
+		if err := c.followDownstream(ctx, (*command).Purge); err != nil {
 			return err
 		}
 	}
