@@ -37,12 +37,15 @@ WHERE closes AND op = 'U'`, differs, "$events", events)
 // The in-order merge closes each key's current row and inserts the new ones. It
 // is wrong on late events, keeps nothing for them, and checks nothing.
 
-const changesOfBatch = `
+// changesFrom is the events of a batch that change something, and the current rows of their keys.
+func changesFrom(current string) string {
+	return `
 SELECT changes.*, lead(seq) OVER (PARTITION BY $keys ORDER BY seq) AS until FROM (
   SELECT together.*, coalesce(lag(op) OVER w, 'D') = 'D' OR op = 'D' OR $changed_before AS matters
-  FROM (SELECT $columns, seq, op FROM $batch UNION ALL $current) AS together
+  FROM (SELECT $columns, seq, op FROM $batch UNION ALL ` + current + `) AS together
   WINDOW w AS (PARTITION BY $keys ORDER BY seq)
 ) AS changes WHERE matters`
+}
 
 const insertChanges = `INSERT INTO merged SELECT $columns, seq, seq, until FROM changes WHERE op = 'U'`
 
@@ -56,7 +59,7 @@ func (s shape) duckdbMerge(file string) string {
 	}
 	current := `SELECT $old_columns, valid_from, ` +
 		`'current' FROM merged AS old SEMI JOIN $batch AS new ON $same_key WHERE valid_to IS NULL`
-	return s.fill(start+`CREATE TEMPORARY TABLE changes AS `+strings.Replace(changesOfBatch, "$current", current, 1)+`;
+	return s.fill(start+`CREATE TEMPORARY TABLE changes AS `+changesFrom(current)+`;
 UPDATE merged AS old SET valid_to = new.until FROM changes AS new
 WHERE new.op = 'current' AND new.until IS NOT NULL AND $same_key AND old.valid_to IS NULL;
 `+insertChanges+`;
@@ -91,7 +94,7 @@ func (s shape) mysqlMerge(file string) string {
 		`'current' FROM touched AS new STRAIGHT_JOIN merged AS old ON $same_key WHERE valid_to IS NULL`
 	return s.fill(mysqlLoad+`BEGIN;
 CREATE TEMPORARY TABLE touched (PRIMARY KEY ($keys)) SELECT DISTINCT $keys FROM batch;
-CREATE TEMPORARY TABLE changes `+strings.Replace(changesOfBatch, "$current", current, 1)+`;
+CREATE TEMPORARY TABLE changes `+changesFrom(current)+`;
 UPDATE changes AS new STRAIGHT_JOIN merged AS old ON $same_key AND old.valid_from = new.seq
 SET old.valid_to = new.until WHERE new.op = 'current' AND new.until IS NOT NULL;
 `+insertChanges+`;
@@ -114,7 +117,7 @@ func (s shape) postgresMerge(file string) string {
 	current := `SELECT $old_columns, valid_from, 'current' FROM (SELECT DISTINCT $keys FROM batch) ` +
 		`AS new JOIN merged AS old ON $same_key WHERE valid_to IS NULL`
 	return s.fill(postgresLoad+`ANALYZE batch ($keys);
-CREATE TEMPORARY TABLE changes ON COMMIT DROP AS `+strings.Replace(changesOfBatch, "$current", current, 1)+`;
+CREATE TEMPORARY TABLE changes ON COMMIT DROP AS `+changesFrom(current)+`;
 UPDATE merged AS old SET valid_to = new.until FROM changes AS new
 WHERE new.op = 'current' AND new.until IS NOT NULL AND $same_key AND old.valid_from = new.seq;
 `+insertChanges+`;

@@ -62,6 +62,7 @@ func groups() []group {
 		{nil, []benchCase{{"capture/mysql", catchUp(newLiveMySQL)}}},
 		{nil, []benchCase{{"capture/delay", delay}}},
 		{nil, []benchCase{{"trino", trinoCluster}}},
+		{nil, []benchCase{{"spark", sparkCluster}}},
 		{nil, []benchCase{{"compile", compileWide}}},
 	}
 	return slices.Concat(merges,

@@ -19,7 +19,7 @@ var peerNames = []string{"dbt", "SQLMesh", "dlt", "ingestr"}
 
 // publish writes the saved rows, in the order of their cases, to the page's tables and its chart.
 func publish() {
-	var merges, joins, captures, trino, peers []row
+	var merges, joins, captures, trino, spark, peers []row
 	all := saved()
 	for _, g := range groups() {
 		for _, c := range g.cases {
@@ -31,6 +31,8 @@ func publish() {
 				peers = append(peers, rows...)
 			case c.name == "trino":
 				trino = rows
+			case c.name == "spark":
+				spark = rows
 			case strings.HasPrefix(c.name, "join/"):
 				joins = append(joins, rows...)
 			case strings.HasPrefix(c.name, "capture/"):
@@ -45,6 +47,7 @@ func publish() {
 	writeTable("joins", header, joins, row.tableLine)
 	writeTable("capture", header, captures, row.tableLine)
 	writeTable("trino", header, trino, row.tableLine)
+	writeTable("spark", header, spark, row.tableLine)
 	header = tableHead(slices.Concat([]string{"work", "scd2c"}, peerNames, []string{"to the fastest", "target"})...)
 	writeTable("peers", "![The table below, as bars](performance.svg)\n\n"+header, peers, row.peersLine)
 	if peers != nil {

@@ -6,34 +6,22 @@ import (
 	"database/sql"
 	"fmt"
 	"log"
-	"net/url"
 	"os"
 	"path"
 	"time"
 )
 
 // trino is a schema on a cluster. Its events are made there, and reach scd2c as a source table.
-type trino struct {
-	url.URL
-	db *sql.DB
-}
+type trino struct{ cluster }
 
 func newTrino() trino {
-	admin, schema := newDatabase("SCD2C_TEST_TRINO")
-	t, catalog := trino{URL: admin}, path.Dir(admin.Path)[1:]
-	t.Path = path.Join("/", catalog, schema)
-	t.db = must(sql.Open("trino", fmt.Sprintf("http://%s@%s?catalog=%s&schema=%s", t.User, t.Host, catalog, schema)))
+	u, schema := newDatabase("SCD2C_TEST_TRINO")
+	catalog := path.Dir(u.Path)[1:]
+	u.Path = path.Join("/", catalog, schema)
+	db := must(sql.Open("trino", fmt.Sprintf("http://%s@%s?catalog=%s&schema=%s", u.User, u.Host, catalog, schema)))
+	t := trino{cluster{u.String(), schema, db}}
 	t.run("CREATE SCHEMA " + schema)
 	return t
-}
-
-func (t trino) run(statement string) float64 {
-	return timed(func() { must(t.db.Exec(statement)) })
-}
-
-func (t trino) value(query string) (result string) {
-	check(t.db.QueryRow(query).Scan(&result))
-	return result
 }
 
 // feed makes the source table hold events like those of a narrow workload, and adds them to all_events.
@@ -70,7 +58,7 @@ func trinoCluster(*contest) []row {
 	}
 	events, size := scaled(10_000_000), scaled(100_000)
 	keys, t := events/5, newTrino()
-	f := newFlow(*program, t.String(), narrow.spec("source: {table: feed}\n"))
+	f := newFlow(*program, t.address, narrow.spec("source: {table: feed}\n"))
 	rebuild := func() float64 {
 		return t.run("CREATE OR REPLACE TABLE rebuilt AS " + narrow.rebuild("all_events", standardDiffers))
 	}
@@ -82,9 +70,7 @@ func trinoCluster(*contest) []row {
 	load.Theirs = samples{rebuild()}
 	batch := row{Against: "rebuild"}
 	for round := range roundsOr(3) {
-		t.feed(events+round*size, size, keys*105/100,
-			fmt.Sprintf("IF(i %% 10 = 0, (i + k * 7919) %% %d * %d + %d, %s)", events, sequenceGap,
-				sequenceGap/2, inOrder))
+		t.feed(events+round*size, size, keys*105/100, partlyLate(events))
 		began = time.Now()
 		batch.Ours = append(batch.Ours, f.apply())
 		batch.Work = fmt.Sprintf("Trino, %s; the workers took %s", batchOn(size, events), t.shares(began))
@@ -96,7 +82,6 @@ func trinoCluster(*contest) []row {
 			"seq, %s)))) FROM %s", list(narrow.stored()), times, table))
 	}
 	mustAgree("the history", digest("history", "__start_at, __end_at"), digest("rebuilt", "valid_from, valid_to"))
-	t.run("DROP SCHEMA " + path.Base(t.Path) + " CASCADE")
-	check(t.db.Close())
+	t.drop()
 	return []row{load, batch}
 }
