@@ -47,16 +47,25 @@ func executeWatched(cmd *exec.Cmd) (seconds, megabytes float64) {
 	seconds = timed(func() {
 		check(cmd.Start())
 		for ; ; time.Sleep(10 * time.Millisecond) {
-			status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)))
-			_, peak, runs := strings.Cut(string(status), "VmHWM:")
+			peak, runs := megabytesOf(cmd.Process, "VmHWM")
 			if !runs {
 				break
 			}
-			megabytes = must(strconv.ParseFloat(strings.Fields(peak)[0], 64)) * 1024 / 1e6
+			megabytes = peak
 		}
 		check(cmd.Wait())
 	})
 	return seconds, megabytes
+}
+
+// megabytesOf reads a field of a process's status in Linux, which has none once the process has ended.
+func megabytesOf(process *os.Process, field string) (megabytes float64, runs bool) {
+	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid)))
+	_, amount, runs := strings.Cut(string(status), field+":")
+	if !runs {
+		return 0, false
+	}
+	return must(strconv.ParseFloat(strings.Fields(amount)[0], 64)) * 1024 / 1e6, true
 }
 
 // delay times each of a steady stream of transactions, from when it is due until a follower reports its batch.

@@ -61,6 +61,7 @@ func groups() []group {
 		{nil, []benchCase{{"capture/postgres", catchUp(newLivePostgres)}}},
 		{nil, []benchCase{{"capture/mysql", catchUp(newLiveMySQL)}}},
 		{nil, []benchCase{{"capture/delay", delay}}},
+		{nil, []benchCase{{"capture/steady", steady}}},
 		{nil, []benchCase{{"trino", trinoCluster}}},
 		{nil, []benchCase{{"spark", sparkCluster}}},
 		{nil, []benchCase{{"compile", compileWide}}},
