@@ -19,6 +19,7 @@ type input struct {
 	flow.Meaning
 	complete bool
 	alias    string
+	local    bool // it is joined through time, and its times are a zone's clock
 }
 
 // checkJoin stands in for the checks of the columns and the source.
@@ -29,6 +30,7 @@ func (c *checker) checkJoin() {
 	c.forbid(true, c.top, "does not apply to a flow with from", "take it out, or set it in the flow upstream",
 		ofEvents...)
 	f, from := &c.flow, c.upstream(c.top.get("from"))
+	from.local = c.showsLocalTime(from, c.top.get("from"))
 	c.inputs, c.columnsIncomplete = []input{from}, !from.complete
 	f.SCD, f.Keys, f.KeepUndo = from.SCD, from.Keys, 0
 	f.Join = &flow.Join{Inputs: []flow.Input{{Target: from.Target, Flow: &from.Meaning}}, Time: ir.BigInt}
@@ -74,6 +76,7 @@ func (c *checker) checkInput(alias string, section *node) {
 	case section.has("at"):
 		joined.At = c.checkAt(in, section.get("at"))
 	case c.flow.SCD == 2:
+		in.local = c.showsLocalTime(in, section.get("flow"))
 		c.checkSameTime(in, section.get("flow"))
 	}
 	c.inputs, c.flow.Join.Inputs = append(c.inputs, in), append(c.flow.Join.Inputs, joined)
@@ -125,16 +128,29 @@ func (c *checker) checkAt(in input, n *node) flow.Expression {
 	return at
 }
 
+// showsLocalTime is false for a snapshot's version, which is in UTC under any source.time_zone.
+func (c *checker) showsLocalTime(in input, n *node) bool {
+	return in.timeType().Kind == value.Timestamp && (!in.Snapshots() || in.ValidTime != "") &&
+		c.specs[n.text].Settings.Source.TimeZone != ""
+}
+
+// checkSameTime gives the flow the finest type of time that its inputs have. What lacks a zone counts as UTC.
 func (c *checker) checkSameTime(in input, at *node) {
 	own, other := &c.flow.Join.Time, in.timeType()
+	isLocal := in.local || slices.ContainsFunc(c.inputs, func(in input) bool { return in.local })
 	switch alike := flow.SameKind(*own, other) && own.Scale == other.Scale; {
 	case own.Kind == 0 || other.Kind == 0 || alike && other.WidensTo(*own):
 	case alike && own.WidensTo(other):
 		*own = other
-	default:
-		c.fail(at, codeBadType, "give both flows one type of time, or set at to the time at which to look it up",
+	case !own.IsMoment() || !other.IsMoment():
+		c.fail(at, codeBadType, "give both flows a valid_time of one type, or set at to the time to look up",
 			"the versions of %s start at a %s, and those of %s at a %s, so they cannot be joined through time",
 			in.Target, other, c.inputs[0].Target, *own)
+	case isLocal && (own.Kind == value.TimestampTZ || other.Kind == value.TimestampTZ):
+		c.fail(at, codeBadType, "in the flow with source.time_zone, load the time as a timestamptz",
+			"joining %s through time would compare a zone's clock with instants", in.Target)
+	case own.Kind == value.Date || other.Kind == value.TimestampTZ:
+		*own = other
 	}
 }
 

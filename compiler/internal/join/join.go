@@ -87,8 +87,12 @@ func (j *Joiner) describe(in *input) {
 	for i, key := range in.layout.Keys {
 		in.key = append(in.key, j.w.WorkColumn("key_"+strconv.Itoa(i+1), key.Type))
 	}
-	if t := in.layout.Stored.Start; t.Exists() {
-		in.from, in.to = j.w.WorkColumn("from", t.Type), j.w.WorkColumn("to", t.Type)
+	if start := in.layout.Stored.Start; start.Exists() {
+		t := start.Type
+		if t.IsMoment() && (in.Alias == "" || in.plan.Match == plan.ThroughTime) {
+			t = j.spec.Time
+		}
+		in.from, in.to = j.w.WorkColumn("from", t), j.w.WorkColumn("to", t)
 	}
 	in.changed = schema.WorkTable("changed_"+in.number, "the keys of "+in.name()+" that have changed, and when",
 		in.key.Names(), in.layout.Indexed(in.key), in.layout.Bounds(ir.Present(in.from, in.to)))
@@ -96,6 +100,19 @@ func (j *Joiner) describe(in *input) {
 }
 
 func (in *input) name() string { return cmp.Or(in.Alias, in.Target.String()) }
+
+// timed gives one of the input's stored times the type in which it is joined.
+func (in *input) timed(e ir.Expr) ir.Expr {
+	if !in.from.Type.IsMoment() {
+		return e
+	}
+	return ir.Widened(e, in.from.Type)
+}
+
+// interval is that of the input's stored row under an alias. A current row's end is NULL.
+func (in *input) interval(alias string) (start, end ir.Expr) {
+	return in.timed(in.layout.Stored.Start.In(alias)), in.timed(in.layout.EndOrNull().In(alias))
+}
 
 // aliased has one of the spec's expressions read each input under its alias in the SQL.
 func (j *Joiner) aliased(e ir.Expr) ir.Expr {
@@ -168,8 +185,8 @@ func (j *Joiner) cut(s scope, n int) cuts {
 		c.joined = ir.InnerJoin(j.keys.As("k"), c.joined, j.fromKeys().Eq(j.w.Keys.In("k")))
 	}
 	if j.w.History() {
-		c.starts = ir.Tuple{from.layout.Stored.Start.In(from.alias)}
-		c.ends = ir.Tuple{from.layout.EndOrNull().In(from.alias)}
+		start, end := from.interval(from.alias)
+		c.starts, c.ends = ir.Tuple{start}, ir.Tuple{end}
 	}
 	for _, in := range j.inputs[1:n] {
 		if in.tiles == nil {

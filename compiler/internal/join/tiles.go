@@ -47,10 +47,10 @@ func (j *Joiner) tiles(s scope, in *input) ir.Relation {
 	}
 	start, part := j.tileKey(in)
 	end, next, isFirst := column("until", start.Type), column("next", start.Type), column("is_first", ir.Boolean)
-	own := l.Stored.Start.In("v")
+	own, ownEnd := in.interval("v")
 	byKey := &ir.Frame{Name: "by_key", Partition: l.Keys.In("v"), Order: ir.Tuple{own}.Ascending()}
 	versions := ir.With("versions_"+in.number, byKey.Over(ir.Where(stored, in.isRow().In("v")),
-		l.Keys.In("v").As(in.key), ir.Set(start, own), ir.Set(end, l.EndOrNull().In("v")),
+		l.Keys.In("v").As(in.key), ir.Set(start, own), ir.Set(end, ownEnd),
 		ir.Set(next, byKey.Apply(ir.OpLead, own)), ir.Set(isFirst, byKey.Apply(ir.OpLag, own).IsNull()),
 		in.read.In("v").Outputs()))
 	named := append(slices.Clone(in.key), start).Outputs()

@@ -37,7 +37,7 @@ func (in *input) change(rows ir.Relation, alias string, from, to ir.Expr) ir.Rel
 	if in.Alias == "" { // the keys of from are joined again for all time
 		return ir.SelectFrom(rows, outputs)
 	}
-	return ir.SelectFrom(rows, outputs, ir.Set(in.from, from), ir.Set(in.to, to))
+	return ir.SelectFrom(rows, outputs, ir.Set(in.from, in.timed(from)), ir.Set(in.to, in.timed(to)))
 }
 
 // sources is what an input has recorded, and its rows that lead to a changed key of another.
@@ -75,7 +75,7 @@ func (j *Joiner) leadingTo(in, via *input) ir.Relation {
 	}
 
 	from, to, counts := in.from.In(c), in.to.In(c), via.isRow().In(via.alias)
-	start, end := via.layout.Stored.Start.In(via.alias), via.layout.EndOrNull().In(via.alias)
+	start, end := via.interval(via.alias)
 	showsOwnTimes := via.Alias == "" || via.plan.Match == plan.ThroughTime && !via.Nearest
 	switch {
 	case !from.Exists():
@@ -110,11 +110,12 @@ func (j *Joiner) changed(in *input) ir.Relation {
 	}
 	// The nearest version also stands for the gap after it, and the first for all time before.
 	l, key, from, to := in.layout, in.key.In("s"), in.from.In("s"), in.to.In("s")
-	start, isRow := l.Stored.Start.In("v"), in.isRow().In("v")
+	start, end := in.interval("v")
+	isRow := in.isRow().In("v")
 	ifAny := func(version, bound ir.Expr) ir.Expr {
 		return ir.When(ir.CountIf(ir.And(isRow, version)).Gt(ir.Int(0)), ir.Min(bound))
 	}
 	beside := ir.LeftJoin(ir.With("spans", spans).As("s"), l.Target.As("v"), l.Keys.In("v").Eq(key))
 	return ir.GroupBy(beside, key, key.Outputs(), ir.Set(in.from, ifAny(start.Lt(from), from)),
-		ir.Set(in.to, ifAny(ir.And(start.Le(to), before(to, l.EndOrNull().In("v"))), to)))
+		ir.Set(in.to, ifAny(ir.And(start.Le(to), before(to, end)), to)))
 }
