@@ -53,7 +53,8 @@ func (r *reader) noteAbsent(rec *record.Record, newKey bool) {
 			}
 		case r.cfg.AbsentAsNull || r.hasHeader:
 		case stamp != nil && (stamp.Document || stamp.OmitsNulls && !isUpdate):
-		case stamp == nil && !slices.Contains([]string{"c", "r", "u"}, debeziumOp(rec)):
+		case stamp == nil && !slices.Contains([]string{"c", "r", "u"}, debeziumOp(rec)),
+			stamp != nil && stamp.Snapshot && stamp.Log == record.Counted: // a copy begins by ending every row
 			r.doubt(flow.LostColumn, i)
 		default:
 			r.doubt(flow.LeftOut, i)

@@ -121,11 +121,9 @@ func refuseLostColumns(w *work.Space) []ir.Step {
 	if !hasDoubt(w, flow.LostColumn) {
 		return nil
 	}
-	s, seq, least := w.Stored, inputSequence(w).In("i"), int64(1)
+	s, seq := w.Stored, inputSequence(w).In("i")
 	wasShown := ir.And(s.Seq.In("t").Order(ir.OpLe, seq), w.IsCurrent().In("t"))
-	if !w.Flow.Snapshots() {
-		least = flow.ManyCleared
-	} else if w.History() && !w.Clocked() { // it may be late
+	if w.Flow.Snapshots() && w.History() && !w.Clocked() { // it may be late
 		end := w.EndOrNull().In("t")
 		wasShown = ir.And(s.Start.In("t").Le(seq[0]), ir.Or(end.IsNull(), end.Ge(seq[0])))
 	}
@@ -137,9 +135,10 @@ func refuseLostColumns(w *work.Space) []ir.Step {
 	name := ir.Tuple{program.DoubtName}
 	cleared := ir.Where(pairs, isDoubt(flow.LostColumn).In("d"), isRow, hadValue)
 	lost := ir.GroupBy(cleared, name.In("d"), name.In("d").Outputs())
-	lost.Having = ir.Count().Ge(ir.Int(least))
+	lost.Having = ir.Count().Ge(ir.Int(w.Flow.LeastCleared()))
 	message := ir.Concat(ir.Str("no record has the column "), name[0], ir.Str(", in which current rows have values"))
-	hint := "correct the export; if the column is gone, take it out of columns; if it has become NULL, " + acceptNull
+	hint := "if it was renamed, scd2c migrate --rename OLD=NEW keeps its values; if it is gone, take it out of " +
+		"columns, or " + acceptNull + "; otherwise correct the export"
 	check := ir.Refuse(ir.With("lost", lost), name, hint, message)
 	return []ir.Step{step(check, "refuse a batch that has lost a column")}
 }

@@ -23,7 +23,7 @@ type doubts struct {
 	spool *engine.Spool // nil while there are none
 	own   [][3]string   // those of the current row
 
-	// How many rows are no deletes, and how many plain ones lack each column.
+	// How many rows are upserts, and how many plain ones lack each column.
 	rows    int64
 	lacking map[int]int64
 }
@@ -38,7 +38,7 @@ func (d *doubts) take(arrival int64, row *format.Row) error {
 		return nil
 	}
 	d.own = d.own[:0]
-	if row.Event.Action != format.Delete {
+	if row.Event.Action != format.Delete && row.Event.Action != format.Truncate {
 		d.rows++
 	}
 	row.Doubts = slices.DeleteFunc(row.Doubts, func(doubt record.Doubt) bool {
@@ -58,7 +58,7 @@ func (d *doubts) take(arrival int64, row *format.Row) error {
 // finish doubts the columns that no record has.
 func (d *doubts) finish() error {
 	for _, column := range slices.Sorted(maps.Keys(d.lacking)) {
-		if d.lacking[column] < d.rows || !d.flow.Snapshots() && d.rows < flow.ManyCleared {
+		if d.lacking[column] < d.rows || d.rows < d.flow.LeastCleared() {
 			continue
 		}
 		if err := d.add(0, record.Doubt{Kind: flow.LostColumn, Column: column}); err != nil {

@@ -11,12 +11,17 @@ const (
 	NulledArray  Doubt = "nulled"    // the key had an array so large that the source may have left it out
 )
 
-// LostColumn is about a column that no plain record of a batch has. It refuses a snapshot that would clear a value, and
-// a feed's batch that would clear many. A few may well have become NULL, since many producers leave those out.
+// LostColumn is about a column that no plain record of a batch has, or that a captured table's copy lacks.
 const LostColumn Doubt = "lost"
 
-// ManyCleared is how many rows of a feed that takes.
-const ManyCleared = 25
+// LeastCleared is how many values a LostColumn must clear to refuse its batch.
+// In a feed, a few may well have become NULL, since many producers leave those out.
+func (f *Flow) LeastCleared() int64 {
+	if f.Snapshots() || f.Source.Captures() {
+		return 1
+	}
+	return 25
+}
 
 // The doubts about a whole row.
 const (
