@@ -50,7 +50,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.DurationVar(&job.BatchInterval, "batch-interval", source.DefaultInterval,
 		"the `TIME` that such a batch waits for more rows, and the pause between polls")
 	flags.BoolVar(&job.FromStart, "from-start", false,
-		"read the Kafka topic, or the table with a cursor, from its start")
+		"read a topic, or a table with a cursor, from its start; copy a captured table again")
 	flags.Int64Var(&job.TransactionRows, "transaction-rows", 0,
 		"split a batch with more `ROWS` than this into several transactions (default: 200000 on TiDB, else never)")
 	parallel := parallelFlag(command)
@@ -92,6 +92,9 @@ func (a *app) runFlows(ctx context.Context, args []string, job runner.Job, paral
 
 // run takes a nil server if there are no metrics.
 func (a *app) run(ctx context.Context, job runner.Job, server *metrics.Server) error {
+	if a.inFolder() {
+		job = job.For(a.config.Spec)
+	}
 	a.progress = cmp.Or(a.progress, newProgress(a.stderr))
 	job.Started, job.AfterFailure = a.ready, a.afterFailure
 	job.Progress = func(p runner.Progress) {

@@ -50,7 +50,7 @@ func (a *app) verify(ctx context.Context, files []string, flags verifyFlags) (er
 		return diag.Spec.Errorf("--sql prints the checks of the stored tables, and takes no files")
 	case flags.sql:
 		return a.writeSQL(inspect.VerifySQL(ctx, a.config))
-	case flags.source:
+	case flags.source && (!a.inFolder() || a.config.Spec.Settings.Source.Table.Name != ""):
 		verdict, err = inspect.VerifySource(ctx, a.config)
 	default:
 		verdict, err = inspect.Verify(ctx, a.config, files, a.stdin, flags.at)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/source/sources"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
@@ -95,6 +96,18 @@ type Summary struct {
 func (s *Summary) add(entry *store.Entry) {
 	s.Batch = entry.Batch
 	s.Add(entry.Counts)
+}
+
+// For leaves out the flags that are for other kinds of flow, since a folder has several kinds.
+func (j *Job) For(s *spec.Spec) Job {
+	own := *j
+	own.FromStart = j.FromStart && sources.HasPosition(source.Request{Spec: s})
+	own.Quarantined = j.Quarantined && !s.IsJoined()
+	if !s.Settings.Source.Snapshots {
+		own.Again = j.Again && j.At == ""
+		own.At, own.Replace, own.AllowEmpty, own.AllowDeletes = "", false, false, false
+	}
+	return own
 }
 
 // check refuses flags that do not go together, or not with the spec. The source has a check of its own.

@@ -34,15 +34,20 @@ func For(r source.Request) source.Kind {
 	return source.Kind{}
 }
 
+// HasPosition reports whether the source is read from where the last run ended.
+func HasPosition(r source.Request) bool {
+	kind := For(r)
+	return kind.PositionName != "" || kind.InDatabase && r.Spec.Settings.Source.Cursor != ""
+}
+
 // Check refuses a request that its source cannot serve.
 func Check(ctx context.Context, r source.Request) error {
 	kind := For(r)
-	hasPosition := kind.PositionName != "" || kind.InDatabase && r.Spec.Settings.Source.Cursor != ""
 	switch {
 	case kind.Open == nil:
 		return diag.Spec.Errorf("there is nothing to read").
 			WithHint("name files after the spec, or give the spec a source")
-	case r.FromStart && !hasPosition:
+	case r.FromStart && !HasPosition(r):
 		return diag.Spec.Errorf("--from-start is for a Kafka source, or a table with a cursor or capture")
 	case kind.Check != nil:
 		return kind.Check(ctx, r)
