@@ -152,7 +152,7 @@ func (v Vars) Load(path string) (*Spec, error) {
 	unreadable := diag.Spec.Errorf("cannot read the spec %q: %w", path, err)
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return nil, unreadable.
-			WithHint("name one spec in it; run, status, verify, plan, compile and golden take a folder")
+			WithHint("name one spec in it; run, status, verify, plan, compile, export and golden take a folder")
 	}
 	return nil, unreadable.WithHint("name a YAML file; `scd2c init FILE` writes one from a sample")
 }

@@ -33,7 +33,8 @@ const needsPrivilege = engine.NeedsPrivilege + "docs/connections.md lists those 
 
 var hints = map[uint16]string{
 	1044: needsPrivilege,
-	1045: "check the user and the password, which may come from SCD2C_DB_PASSWORD or SCD2C_DB_PASSWORD_FILE",
+	1045: "check the user and the password, which comes from the URL, its password_file, " +
+		"or for --db from SCD2C_DB_PASSWORD",
 	1049: "create the database first, with CREATE DATABASE",
 	1118: "an InnoDB row holds about 8,000 bytes of short values; store fewer columns",
 	1227: "the account lacks a privilege; a flow of very many text columns needs SESSION_VARIABLES_ADMIN",

@@ -30,8 +30,8 @@ const (
 var hints = map[string]string{
 	"28000": "check the user, and the server's pg_hba.conf, which may ask for TLS or a certificate; " +
 		"see docs/postgres.md",
-	"28P01": "check the user and the password, which may come from SCD2C_DB_PASSWORD, SCD2C_DB_PASSWORD_FILE, " +
-		"PGPASSWORD or ~/.pgpass",
+	"28P01": "check the user and the password, which comes from the URL, its password_file, " +
+		"for --db from SCD2C_DB_PASSWORD, or else from PGPASSWORD or ~/.pgpass",
 	"2BP01": "drop the view that reads the table, and make it again afterwards",
 	"3D000": "create the database first, with CREATE DATABASE",
 	"3F000": "the account may use no schema of its search_path; docs/postgres.md lists the privileges that it needs",

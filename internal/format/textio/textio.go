@@ -113,7 +113,8 @@ func (s *Input) ToUTF8(stated string) error {
 		return nil
 	case utf8.ValidString(raw) && utf8.RuneCountInString(raw) < len(raw):
 		return diag.Data.Errorf("the input is UTF-8, and reading it as %s would garble its accents",
-			strings.ToLower(stated)).WithHint("remove source.encoding")
+			strings.ToLower(stated)).
+			WithHint("if only some files are UTF-8, save those with a byte-order mark; else remove source.encoding")
 	default:
 		s.encoding = stated
 	}
