@@ -9,6 +9,11 @@ fail() {
 	exit 1
 }
 
+# need_go stops before anything is built or installed.
+need_go() {
+	command -v go >/dev/null || fail "Go is not on PATH" "install it from https://go.dev/dl, then run this again"
+}
+
 # from_conda_forge FOLDER PACKAGE...
 from_conda_forge() {
 	local folder=$1

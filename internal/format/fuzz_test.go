@@ -1,22 +1,28 @@
 package format_test
 
 import (
+	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
+	"github.com/hamba/avro/v2/ocf"
+	"github.com/parquet-go/parquet-go/deprecated"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/infer"
 )
 
-// checkRows reads src and checks what Read promises of every row, whatever the input.
+// checkRows reads src and checks what Read promises of every row and error, whatever the input.
 func checkRows(t *testing.T, src format.Source, cfg format.Config) {
 	var line int64
 	index := -1
-	_ = format.Read(t.Context(), src, cfg, func(row *format.Row) error {
+	err := format.Read(t.Context(), src, cfg, func(row *format.Row) error {
 		if row.Line < line || row.Line == line && row.Index <= index {
 			t.Errorf("row %d.%d follows row %d.%d", row.Line, row.Index, line, index)
 		}
@@ -33,37 +39,141 @@ func checkRows(t *testing.T, src format.Source, cfg format.Config) {
 		if cfg.Format.HasEnvelope() && row.Problem == nil && (!row.Event.Time.Valid || row.Event.Stamp == nil) {
 			t.Errorf("a good row has the event %v", row.Event)
 		}
+		if row.Problem != nil && len(format.RereadKeys(t.Context(), row.Record(), row.Context(), cfg)) == 0 {
+			t.Errorf("the quarantined record %q has no row", row.Record())
+		}
+		if line > 1000 { // a few bytes can rightly stand for any number of rows
+			return errEnough
+		}
 		return nil
+	})
+	if err != nil && diag.From(err).Kind == diag.Internal {
+		t.Errorf("the input is not blamed: %v", err)
+	}
+}
+
+var errEnough = diag.Data.Errorf("enough rows")
+
+// checkInput reads an input with the given columns, and then with those that it shows.
+func checkInput(t *testing.T, content string, reading flow.Reading) {
+	src, cfg := source("-", content), config(t, cleanColumns, reading)
+	cfg.IgnoreUnknown, cfg.Tombstones = true, reading.KeepAbsent
+	for i := range cfg.Columns {
+		cfg.Columns[i].Optional = i > 0
+	}
+	checkRows(t, src, cfg)
+
+	cfg = format.Config{Reading: reading}
+	columns, _ := infer.Columns(t.Context(), []format.Source{src}, cfg)
+	for i, c := range columns {
+		cfg.Columns = append(cfg.Columns, format.Column{Column: c, Key: i == 0})
+	}
+	checkRows(t, src, cfg)
+}
+
+// readings has the envelopes, and the settings that make a decoder take another way.
+var readings = []flow.Reading{
+	{}, {Format: flow.Debezium}, {Format: flow.Canal}, {Format: flow.Maxwell}, {Format: flow.Captured},
+	{Format: flow.Debezium, KeepAbsent: true, Decimals: "base64", OnlyTable: "stock.part*",
+		Mappings: flow.Mappings{"name": mapping("$message.source.file")}},
+	{Escape: `\`, Null: new(`\N`), Encoding: "windows-1252", DecimalMark: ",", DateOrder: "dmy", TimeUnit: "ms"},
+	{Headerless: true, Delimiter: "¦", TimeZone: "Europe/Oslo", OutOfRange: flow.RangeClamp, CutFinerTimes: true},
+	{Rows: "data.rows", Mappings: flow.Mappings{"name": mapping("tags.0.name", "name")}},
+}
+
+// FuzzDecoders reaches compression, encodings, CSV, JSON, the envelopes, mappings and the quarantine's records.
+func FuzzDecoders(f *testing.F) {
+	for _, content := range untidyFiles() {
+		f.Add(content, uint8(0))
+	}
+	addAs := func(kind flow.Format, content string) {
+		for i, reading := range readings {
+			if reading.Format == kind {
+				f.Add(content, uint8(i))
+			}
+		}
+	}
+	for _, c := range envelopeCases {
+		addAs(c.reading.Format, c.content)
+	}
+	const document = `{"_id":{"$oid":"0123456789abcdef01234567"},"id":{"$numberLong":"1"},"born":{"$date":5},` +
+		`"spend":{"$numberDecimal":"1.5"},"name":{"$binary":{"base64":"AQI=","subType":"04"}}}`
+	addAs(flow.Debezium, debezium("c", "null", strconv.Quote(document), fromMongo))
+	addAs(flow.Debezium, strings.ReplaceAll(wrappedMessage, "\n", ""))
+	addAs(flow.Captured, `{"copy":1,"commit":2,"time":5,"op":"upsert","row":{"id":"1","name":{"unchanged":true}}}`)
+	addAs("", `{"data":{"rows":[{"id":1,"tags":[{"name":"a"}],"born":1741046400000}]}}`)
+	addAs("", "id;name;spend\n1;\"a\\\"\xe9\";1,5\n2;\\N;\n2 rows\n")
+	addAs("", "1¦a¦1.5¦infinity\n")
+	f.Fuzz(func(t *testing.T, content string, which uint8) {
+		reading := readings[int(which)%len(readings)]
+		checkInput(t, content, reading)
+		if src := source("-", content); reading.Format == "" {
+			reading.Rows = format.FindRows(src, reading)
+			if kind, err := format.Detect(src, reading); kind == "" && err == nil {
+				t.Error("there is neither a format nor an error")
+			}
+		}
 	})
 }
 
-func FuzzDecoders(f *testing.F) {
-	formats := []flow.Format{"", flow.Debezium, flow.Canal, flow.Maxwell}
-	for _, content := range untidyFiles() {
-		f.Add(content)
+// FuzzBinaryFiles reaches Parquet, Avro and workbooks. A change to a whole file seldom gets past its lengths and
+// checksums, so it also builds sound files around a changed schema, row or piece of XML.
+func FuzzBinaryFiles(f *testing.F) {
+	const (
+		whole = iota
+		avroSchemaAndRow
+		sheetAndEdit
+		kinds
+	)
+	type nested struct {
+		ID     int32            `parquet:"id,delta"`
+		Tags   []string         `parquet:"tags,list"`
+		Counts map[int32]int64  `parquet:"counts"`
+		Name   *string          `parquet:"name,dict,snappy"`
+		Legacy deprecated.Int96 `parquet:"legacy,zstd"`
 	}
-	for _, c := range envelopeCases {
-		f.Add(c.content)
+	files := []string{
+		parquetOf(f, flatRow{ID: 1, Name: new("a"), Photo: []byte{1}}),
+		parquetOf(f, nested{ID: 1, Tags: []string{"a"}, Counts: map[int32]int64{1: 2}, Name: new("a")}, nested{}),
+		workbook(f, "", textRow("id", "v")+textRow("1", "a")),
 	}
-	f.Add(strings.ReplaceAll(wrappedMessage, "\n", ""))
-	f.Add(avroFile(f, idAndText, "null", avroRow{"id": 1, "v": "a"}))
-	f.Add(workbook(f, "", textRow("id", "v")+textRow("1", "a")))
-	f.Fuzz(func(t *testing.T, content string) {
-		if strings.HasPrefix(content, "PAR1") {
-			t.Skip("the library allocates whatever a damaged footer asks for")
+	for _, codec := range []ocf.CodecName{ocf.Null, ocf.Deflate, ocf.Snappy, ocf.ZStandard} {
+		files = append(files, avroFile(f, idAndText, codec, avroRow{"id": 1, "v": "a"}))
+	}
+	for _, content := range files {
+		f.Add(uint8(whole), content, "")
+	}
+	for _, field := range [][2]string{
+		{`["null","string"]`, "\x02\x02a"},
+		{`{"type":"array","items":{"type":"map","values":"float"}}`, "\x02\x02\x02a1234\x00\x00"},
+		{`["null",{"type":"record","name":"n","fields":[{"name":"n","type":["null","n"]}]}]`, "\x02\x02\x00"},
+		{`{"type":"enum","name":"e","symbols":["A","B"]}`, "\x02"},
+		{`{"type":"bytes","logicalType":"decimal","precision":9,"scale":2}`, "\x04\x07\xcf"},
+		{`{"type":"bytes","logicalType":"big-decimal"}`, "\x08\x04\x07\xcf\x04"},
+		{`{"type":"fixed","name":"u","size":16,"logicalType":"uuid"}`, "0123456789abcdef"},
+		{`{"type":"long","logicalType":"timestamp-micros"}`, "\x01"},
+		{`{"type":"int","connect.name":"io.debezium.time.Date"}`, "\x0e"},
+	} {
+		f.Add(uint8(avroSchemaAndRow), `{"name":"id","type":"int"},{"name":"v","type":`+field[0]+`}`, "\x02"+field[1])
+	}
+	const cells = `<row r="2"><c r="A2" s="7"><v>1</v></c><c t="s"><v>1</v></c><c s="2"><f>A2</f><v>45720.2</v></c>` +
+		`</row><row><c t="b"><v>1</v></c><c t="e"><v>#N/A</v></c><c s="4"><v>1.5E+3</v></c></row>`
+	for _, edit := range []string{
+		`</sheetData>|</sheetData><mergeCells><mergeCell ref="B2:B3"/></mergeCells>`,
+		`<workbookPr |<workbookPr date1904="1"`, `00000|[$-409]d\.m\.yy h:mm;0.0%`, `b_x000D_|_xD83D__xDE42_`,
+		`/xl/b.xml|../xl/b.xml`,
+	} {
+		f.Add(uint8(sheetAndEdit), textRow("id", "name", "born")+cells, edit)
+	}
+	f.Fuzz(func(t *testing.T, kind uint8, content, more string) {
+		switch kind % kinds {
+		case avroSchemaAndRow:
+			content = handMadeAvro(content, []byte(more))
+		case sheetAndEdit:
+			old, edited, _ := strings.Cut(more, "|")
+			content = workbook(t, "", content, cmp.Or(old, "|"), edited)
 		}
-		for _, kind := range formats {
-			cfg := config(t, cleanColumns, flow.Reading{Format: kind})
-			cfg.IgnoreUnknown = true
-			checkRows(t, source("-", content), cfg)
-
-			cfg = format.Config{Reading: cfg.Reading}
-			columns, _ := infer.Columns(t.Context(), []format.Source{source("-", content)}, cfg)
-			for i, c := range columns {
-				cfg.Columns = append(cfg.Columns, format.Column{Column: c, Key: i == 0})
-			}
-			checkRows(t, source("-", content), cfg)
-		}
+		checkInput(t, content, flow.Reading{})
 	})
 }
 

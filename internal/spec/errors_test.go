@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -110,6 +111,23 @@ func TestLoadExplainsAMissingFile(t *testing.T) {
 	}
 }
 
+func storedMeaning(t testing.TB, text string) []byte {
+	s, err := Parse("flow.yaml", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	resolved, err := s.Resolve(Known{Columns: inferred})
+	if err != nil {
+		t.Fatal(err)
+	}
+	stored, err := json.Marshal(resolved.Meaning)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return stored
+}
+
+// FuzzParse reads a text as a spec, and as a stored meaning.
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(full))
 	for _, file := range errorCases(f).Files {
@@ -117,7 +135,11 @@ func FuzzParse(f *testing.F) {
 			f.Add(file.Data)
 		}
 	}
+	f.Add(storedMeaning(f, full))
 	f.Fuzz(func(t *testing.T, text []byte) {
+		if _, err := Restore(text); err != nil && diag.From(err).Hint == "" {
+			t.Fatalf("as a stored meaning: %v", err)
+		}
 		s, err := Parse("flow.yaml", text)
 		if err == nil {
 			s.Names()

@@ -138,7 +138,15 @@ func FuzzParse(f *testing.F) {
 		types = append(types, mustType(f, c.typ))
 		f.Add(c.text, uint(i))
 	}
+	f.Add("numeric(9, 2)", uint(0))
+	f.Add("1.5d", uint(0))
 	f.Fuzz(func(t *testing.T, text string, which uint) {
+		if named, err := ParseType(text); err == nil && mustType(t, named.String()) != named {
+			t.Fatalf("the type %q prints as %s", text, named)
+		}
+		if length, _ := ParseDuration(text); length < 0 {
+			t.Fatalf("%q lasts %s", text, length)
+		}
 		typ := types[which%uint(len(types))]
 		v, err := Parse(text, typ)
 		if err != nil {

@@ -32,7 +32,8 @@ func (m message) all(number protowire.Number) iter.Seq[message] {
 				return
 			}
 			if found == number && kind == protowire.BytesType {
-				content, _ := protowire.ConsumeBytes(rest[protowire.SizeTag(found):])
+				_, _, tag := protowire.ConsumeTag(rest)
+				content, _ := protowire.ConsumeBytes(rest[tag:])
 				if !yield(content) {
 					return
 				}

@@ -117,7 +117,18 @@ func FuzzParse(f *testing.F) {
 	for range 40 {
 		f.Add(generate(r, "B", 3))
 	}
-	f.Fuzz(func(t *testing.T, text string) { checkProperties(t, text) })
+	f.Add("count(DISTINCT a + 1)")
+	f.Add("o.id = c.id AND o.at < `c`.`at`")
+	f.Fuzz(func(t *testing.T, text string) {
+		checkProperties(t, text)
+		_, _, asMeasure := ParseMeasure(text)
+		_, asJoined := ParseQualified(text)
+		for _, err := range []*Error{asMeasure, asJoined} {
+			if err != nil && (err.Hint == "" || err.Offset > len(text)) {
+				t.Fatalf("%s: %+v", text, *err)
+			}
+		}
+	})
 }
 
 func checkProperties(t *testing.T, text string) (accepted bool) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io"
 	"slices"
 	"strconv"
@@ -74,7 +75,7 @@ func (c *session) read(ctx context.Context, from position, names []flow.TableNam
 	if err != nil {
 		return err
 	}
-	return c.dump(ctx, from, follows, func(event []byte) error { return r.event(ctx, r.parser, event) })
+	return c.dump(ctx, from, follows, func(event []byte) error { return r.receive(ctx, event) })
 }
 
 func (c *session) newParser() *replication.BinlogParser {
@@ -82,7 +83,6 @@ func (c *session) newParser() *replication.BinlogParser {
 	p.SetFlavor(c.pick(mysql.MySQLFlavor, mysql.MariaDBFlavor))
 	p.SetTimestampStringLocation(time.UTC)
 	p.SetRenderJSONAsMySQLText(true)
-	p.SetVerifyChecksum(true)
 	return p
 }
 
@@ -100,6 +100,21 @@ func (r *reader) parse(p *replication.BinlogParser, raw []byte) (*replication.Bi
 		return nil, dblog.Lost("a %s in the binlog after %s cannot be read", replication.EventType(raw[typeAt]), r.at)
 	}
 	return e, nil
+}
+
+// receive checks the sum of an event that is skipped too, since damage may be what makes it look like another table's.
+func (r *reader) receive(ctx context.Context, raw []byte) (err error) {
+	defer dblog.CatchDamage(&err, &r.at)
+	switch replication.EventType(raw[typeAt]) {
+	case replication.FORMAT_DESCRIPTION_EVENT, replication.ROTATE_EVENT, replication.HEARTBEAT_EVENT,
+		replication.HEARTBEAT_LOG_EVENT_V2: // these can come between two files, of which only one has sums
+	default:
+		end := len(raw) - r.checksumSize
+		if end < len(raw) && crc32.ChecksumIEEE(raw[:end]) != binary.LittleEndian.Uint32(raw[end:]) {
+			return dblog.Lost("an event in the binlog after %s fails its checksum", r.at)
+		}
+	}
+	return r.event(ctx, r.parser, raw)
 }
 
 func (r *reader) event(ctx context.Context, p *replication.BinlogParser, raw []byte) error {
@@ -241,7 +256,7 @@ func (r *reader) query(e *replication.QueryEvent) error {
 // payload unpacks a transaction one event at a time, since all of it may not fit in memory.
 func (r *reader) payload(ctx context.Context, body []byte) error {
 	var size uint64
-	for ; body[0] != replication.OTW_PAYLOAD_HEADER_END_MARK; body = body[2+body[1]:] {
+	for ; body[0] != replication.OTW_PAYLOAD_HEADER_END_MARK; body = body[2+int(body[1]):] {
 		if body[0] == replication.OTW_PAYLOAD_SIZE_FIELD {
 			size, _, _ = mysql.LengthEncodedInt(body[2:])
 		}
@@ -253,11 +268,11 @@ func (r *reader) payload(ctx context.Context, body []byte) error {
 		} else if err != nil {
 			break
 		}
-		raw := make([]byte, binary.LittleEndian.Uint32(header[sizeAt:]))
-		if _, err := io.ReadFull(r.unzip, raw[copy(raw, header):]); err != nil {
+		raw, size := bytes.NewBuffer(slices.Clone(header)), int64(binary.LittleEndian.Uint32(header[sizeAt:]))
+		if _, err := io.CopyN(raw, r.unzip, size-headerSize); err != nil { // which takes no memory for a false size
 			break
 		}
-		if err := r.event(ctx, r.inner, raw); err != nil {
+		if err := r.event(ctx, r.inner, raw.Bytes()); err != nil {
 			return err
 		}
 	}

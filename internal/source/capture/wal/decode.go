@@ -5,11 +5,11 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/jackc/pglogrepl"
 
-	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -56,16 +56,19 @@ func (s *server) newDecoder(
 	return d, nil
 }
 
-func (d *decoder) decode(ctx context.Context, data []byte) error {
+func (d *decoder) decode(ctx context.Context, data []byte) (err error) {
+	defer dblog.CatchDamage(&err, &d.at)
 	switch pglogrepl.MessageType(data[0]) { // the library would allocate three times for each value
 	case pglogrepl.MessageTypeInsert, pglogrepl.MessageTypeUpdate:
 		return d.row(ctx, binary.BigEndian.Uint32(data[1:]), record.Upsert, string(data[5:]))
 	case pglogrepl.MessageTypeDelete:
 		return d.row(ctx, binary.BigEndian.Uint32(data[1:]), record.Delete, string(data[5:]))
+	case pglogrepl.MessageTypeTruncate: // and here for as many tables as the message claims
+		return d.truncate(ctx, data[6:])
 	}
 	message, err := pglogrepl.Parse(data)
 	if err != nil {
-		return diag.Internal.Errorf("cannot read the log after %s: %w", d.at, err)
+		return dblog.Lost("the log after %s cannot be read (%v)", d.at, err)
 	}
 	switch m := message.(type) {
 	case *pglogrepl.BeginMessage:
@@ -74,12 +77,15 @@ func (d *decoder) decode(ctx context.Context, data []byte) error {
 		return d.commit(m.TransactionEndLSN, m.CommitTime)
 	case *pglogrepl.RelationMessage:
 		return d.describe(ctx, m)
-	case *pglogrepl.TruncateMessage:
-		d.described = nil
-		for _, id := range m.RelationIDs {
-			if err := d.row(ctx, id, record.Truncate, ""); err != nil {
-				return err
-			}
+	}
+	return nil
+}
+
+func (d *decoder) truncate(ctx context.Context, ids []byte) error {
+	d.described = nil
+	for id := range slices.Chunk(ids, 4) {
+		if err := d.row(ctx, binary.BigEndian.Uint32(id), record.Truncate, ""); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -188,11 +194,21 @@ func (d *decoder) row(ctx context.Context, id uint32, action record.Action, tupl
 				d.change.Old = d.old
 			}
 		}
+		if !isWhole(&d.change) {
+			return dblog.Lost("the log after %s has a row of %s that does not fit its columns", d.at, t.named)
+		}
 		if err := d.to.Change(&d.change); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// isWhole reports whether a change has the row that its action needs, and in each row a value for each column.
+func isWhole(c *dblog.Change) bool {
+	width := len(c.Shape.Columns)
+	return (len(c.New) == width || c.Action != record.Upsert) &&
+		(len(c.Old) == width || c.Action != record.Delete && c.Old == nil)
 }
 
 func identityOf(m *pglogrepl.RelationMessage) []string {
