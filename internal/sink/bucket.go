@@ -2,7 +2,6 @@ package sink
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"io"
 	"strings"
@@ -19,18 +18,13 @@ func bucket(spec flow.Sink) Destination {
 	return Destination{
 		Name: spec.Name, Partitions: spec.Partitions,
 		NewWriter: func(int) (Writer, error) { return &bucketWriter{store: store, folder: folder}, nil },
-		Prepare: func(ctx context.Context, batch *Batch) error {
-			if !batch.Whole {
-				return nil
-			}
-			var misplaced error
-			err := store.List(ctx, folder, func(o s3.Object) {
+		Prepare: checkFolder(spec.Dir, func(ctx context.Context, from string, each func(string)) error {
+			return store.ListAfter(ctx, folder, from, func(o s3.Object) {
 				if name := strings.TrimPrefix(o.Address, folder); !strings.Contains(name, "/") {
-					misplaced = cmp.Or(misplaced, checkEarlier(spec.Dir, name, batch))
+					each(name)
 				}
 			})
-			return cmp.Or(err, misplaced)
-		},
+		}),
 	}
 }
 

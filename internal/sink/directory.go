@@ -24,28 +24,45 @@ func Directory(spec flow.Sink) Destination {
 	}
 	return Destination{
 		Name: spec.Name, Partitions: spec.Partitions,
-		Prepare: func(_ context.Context, batch *Batch) (misplaced error) {
-			if batch.Whole {
-				entries, _ := os.ReadDir(spec.Dir) // the writer says what is wrong with the folder
-				for _, entry := range entries {
-					misplaced = cmp.Or(misplaced, checkEarlier(spec.Dir, entry.Name(), batch))
-				}
+		Prepare: checkFolder(spec.Dir, func(_ context.Context, _ string, each func(string)) error {
+			entries, _ := os.ReadDir(spec.Dir) // the writer says what is wrong with the folder
+			for _, entry := range entries {
+				each(entry.Name())
 			}
-			return misplaced
-		},
+			return nil
+		}),
 		NewWriter: func(int) (Writer, error) { return &directoryWriter{dir: spec.Dir}, nil },
 	}
 }
 
-// checkEarlier refuses to start in a folder that has a file from before a reset. It
-// would sort among the new files, and a reader would take it for a later change.
-func checkEarlier(dir, name string, batch *Batch) error {
-	if number, ours := batch.numberIn(name); ours && number >= batch.Number && !strings.HasPrefix(name, batch.Name()) {
-		return diag.Schema.Errorf("%q holds %s, from before a reset or from another flow, and new files would sort "+
-			"among the old", dir, name).
-			WithHint("move the old files away, or give the sink another dir")
+// listing gives the names in a folder. It may leave out those that sort before from.
+type listing func(ctx context.Context, from string, each func(name string)) error
+
+// checkFolder refuses a folder with a batch that the flow does not know of, as after a reset or a restore. A reader
+// would take its changes for the flow's. Only a run's first batch, and one that begins again, can meet such a file.
+func checkFolder(dir string, list listing) func(context.Context, *Batch) error {
+	passed := false
+	return func(ctx context.Context, batch *Batch) error {
+		if passed && !batch.Whole {
+			return nil
+		}
+		first, hint := Batch{Flow: batch.Flow, Number: batch.Number}, "move the old files away"
+		if batch.Previous != nil {
+			first.Number, hint = batch.Previous.Number+1, hint+" and give the sink a new name"
+		}
+		var misplaced error
+		err := list(ctx, first.Name(), func(name string) {
+			number, ours := batch.numberIn(name)
+			if ours && number >= first.Number && !strings.HasPrefix(name, batch.Name()) && misplaced == nil {
+				misplaced = diag.Schema.Errorf("%q holds %s, from before a reset or a restore, or from another flow, "+
+					"and new files would sort among the old", dir, name).
+					WithHint("%s, or give the sink another dir", hint)
+			}
+		})
+		err = cmp.Or(err, misplaced)
+		passed = err == nil
+		return err
 	}
-	return nil
 }
 
 type directoryWriter struct {

@@ -51,11 +51,20 @@ func (c *Client) open(address string) (client *minio.Client, bucket, key string,
 
 // List passes each object whose address starts with prefix to each, a page at a time.
 func (c *Client) List(ctx context.Context, prefix string, each func(Object)) error {
+	return c.ListAfter(ctx, prefix, "", each)
+}
+
+// ListAfter is List for the objects whose address, less the prefix, sorts after a name.
+func (c *Client) ListAfter(ctx context.Context, prefix, name string, each func(Object)) error {
 	client, bucket, key, err := c.open(prefix)
 	if err != nil {
 		return err
 	}
-	for info := range client.ListObjectsIter(ctx, bucket, minio.ListObjectsOptions{Prefix: key, Recursive: true}) {
+	options := minio.ListObjectsOptions{Prefix: key, Recursive: true}
+	if name != "" {
+		options.StartAfter = key + name
+	}
+	for info := range client.ListObjectsIter(ctx, bucket, options) {
 		if info.Err != nil {
 			return explain(ctx, "list", prefix, info.Err)
 		}
