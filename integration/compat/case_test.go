@@ -1,10 +1,11 @@
 package compat
 
 import (
-	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -23,6 +24,7 @@ type savedCase struct {
 	files  map[string]string
 	mirror *rig.Database
 	topic  *kafkatest.Topic
+	source *liveSource
 
 	// variables lists each name, such as $DIR, and then what it stands for in this test.
 	variables []string
@@ -37,13 +39,18 @@ func caseNames(t *testing.T) (names []string) {
 	return names
 }
 
-func newSavedCase(t *testing.T, name, engine string) *savedCase {
-	c := &savedCase{Flow: rig.NewFlow(t, engine, ""), t: t, files: map[string]string{}}
+func filesOf(t *testing.T, name string) map[string]string {
 	archive, err := txtar.ParseFile(filepath.Join("testdata", "cases", name+".txtar"))
 	rig.Must(t, err)
+	files := map[string]string{}
 	for _, file := range archive.Files {
-		c.files[file.Name] = string(file.Data)
+		files[file.Name] = string(file.Data)
 	}
+	return files
+}
+
+func newSavedCase(t *testing.T, name, engine string) *savedCase {
+	c := &savedCase{Flow: rig.NewFlow(t, engine, ""), t: t, files: filesOf(t, name)}
 	dir, err := filepath.EvalSymlinks(c.Dir)
 	rig.Must(t, err)
 	c.variables = []string{"$DIR", dir}
@@ -55,6 +62,16 @@ func newSavedCase(t *testing.T, name, engine string) *savedCase {
 		c.topic = new(kafkatest.New(t, 1))
 		c.variables = append(c.variables, "$BROKER", c.topic.Brokers[0], "$TOPIC_ID", c.topicID(),
 			"$TOPIC", c.topic.Topic)
+	}
+	if strings.Contains(c.files["flow.yaml"], "$STATE") {
+		c.variables = append(c.variables, "$STATE", c.Schema("kept_apart"))
+		if engine != rig.DuckDB && engine != rig.Postgres { // whose default schemas have one name in all tests
+			c.variables = append(c.variables, "$SCHEMA", c.DefaultSchema())
+		}
+	}
+	if server := strings.TrimSpace(c.files["source"]); server != "" {
+		c.source = startSource(t, server)
+		c.variables = append(c.variables, "$SOURCE", c.source.Address)
 	}
 	for name, text := range c.files {
 		c.Write(name, c.expand(text))
@@ -88,14 +105,26 @@ func (c *savedCase) keepOpenUnlessQueried() {
 	}
 }
 
-// useFormat lets the case's files in a format's folder take the place of the others.
+// useFormat lets the case's files in the folders up to a format's take the place of the others.
 func (c *savedCase) useFormat(format string) *savedCase {
-	for path, text := range c.files {
-		if folder, name, _ := strings.Cut(path, "/"); folder == format {
-			c.files[name] = text
+	for _, path := range slices.Sorted(maps.Keys(c.files)) {
+		if folder, name, _ := strings.Cut(path, "/"); strings.HasPrefix(folder, "format") && folder <= format {
+			c.files[name] = c.files[path]
 		}
 	}
 	return c
+}
+
+var instant = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z`)
+
+// holds expects that the target is a file's text. There, $TIME stands for each instant.
+func (c *savedCase) holds(what, file string) {
+	c.t.Helper()
+	got := c.Do("show", "--format", "csv")
+	if strings.Contains(c.files[file], "$TIME") {
+		got = instant.ReplaceAllLiteralString(got, "$TIME")
+	}
+	rig.Equal(c.t, what, got, c.files[file])
 }
 
 // try carries out a command of before or after, with the given way to run the program.
@@ -111,6 +140,12 @@ func (c *savedCase) try(line string, run func(command string, args ...string) ri
 	case "sql":
 		c.Exec(c.t, rig.Lines(c.files[words[1]])...)
 		return rig.Result{}
+	case "source":
+		c.source.Exec(c.t, rig.Lines(c.files[words[1]])...)
+		return rig.Result{}
+	case "with":
+		defer func(own string) { c.SpecPath = own }(c.SpecPath)
+		c.SpecPath, words = filepath.Join(c.Dir, words[1]), words[2:]
 	}
 	for i, word := range words {
 		if _, isFile := c.files[word]; isFile {
@@ -156,9 +191,15 @@ func (c *savedCase) before() (earlier []string, last string, failures []string) 
 // restore puts back the database, and what the sinks had received.
 func (c *savedCase) restore(state string) {
 	c.t.Helper()
+	var captured string
 	for _, file := range txtar.Parse([]byte(c.expand(state))).Files {
 		switch text := string(file.Data); file.Name {
+		case "source.sql": // which comes first
+			captured = text
 		case "database.sql":
+			if c.source != nil {
+				text = c.source.resume(captured, text)
+			}
 			c.Restore(c.t, text)
 		case "mirror.sql":
 			c.mirror.Restore(c.t, text)
@@ -192,6 +233,9 @@ func (c *savedCase) save(program string) string {
 	add := func(name, text string) {
 		archive.Files = append(archive.Files, txtar.File{Name: name, Data: []byte(c.withVariables(text))})
 	}
+	if c.source != nil {
+		add("source.sql", c.source.Dump(c.t))
+	}
 	add("database.sql", c.Dump(c.t))
 	if c.mirror != nil {
 		add("mirror.sql", c.mirror.Dump(c.t))
@@ -219,42 +263,7 @@ func (c *savedCase) withVariables(text string) string {
 			pairs = append(pairs, before+pair[1], before+pair[0])
 		}
 	}
-	return strings.NewReplacer(pairs...).Replace(text)
+	return hostOfMariaDB.ReplaceAllString(strings.NewReplacer(pairs...).Replace(text), `"server":"host$1`)
 }
 
-var (
-	saveWith = flag.String("save.with", "",
-		"the released program with which TestSaveStates makes the states that are missing")
-	saveAs = flag.String("save.as", "", "the folder of testdata for that program's format, such as format2")
-)
-
-// savedEngines have a state of every case.
-var savedEngines = []string{rig.DuckDB, rig.MySQL, rig.MariaDB, rig.Postgres}
-
-// trinoCase is the one case that is saved on Trino, where a batch takes seconds.
-const trinoCase = "undo"
-
-// TestSaveStates is a tool. It never replaces a state, since that would hide a break.
-func TestSaveStates(t *testing.T) {
-	if *saveWith == "" || *saveAs == "" {
-		t.Skip("it needs -save.with and -save.as")
-	}
-	for _, name := range caseNames(t) {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			engines := slices.Clone(savedEngines)
-			if name == trinoCase {
-				engines = append(engines, rig.Trino)
-			}
-			rig.Each(t, func(t *testing.T, engine string) {
-				path := filepath.Join("testdata", *saveAs, name, engine+".state")
-				if _, err := os.Stat(path); err == nil {
-					t.Skip("it is saved already")
-				}
-				state := newSavedCase(t, name, engine).save(*saveWith)
-				rig.Must(t, os.MkdirAll(filepath.Dir(path), 0o777))
-				rig.Must(t, os.WriteFile(path, []byte(state), 0o666))
-			}, engines...)
-		})
-	}
-}
+var hostOfMariaDB = regexp.MustCompile(`"server":"[^"/]*(/\d+/\d+/)`)

@@ -15,7 +15,7 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/rig"
 )
 
-var updateAPI = flag.Bool("update", false, "rewrite testdata/api.txt")
+var update = flag.Bool("update", false, "rewrite testdata/api.txt, and the states of a format that is not released")
 
 func TestPublicAPI(t *testing.T) {
 	t.Parallel()
@@ -31,7 +31,7 @@ func TestPublicAPI(t *testing.T) {
 		}
 	}
 	slices.Sort(got)
-	if *updateAPI {
+	if *update {
 		rig.Must(t, os.WriteFile(listing, []byte(strings.Join(got, "\n")+"\n"), 0o666))
 	}
 	saved := strings.Split(strings.TrimSpace(rig.ReadFile(t, listing)), "\n")

@@ -12,7 +12,8 @@ import (
 )
 
 // quickStates are those that go test -short takes.
-var quickStates = []string{"format1/debezium-mysql", "format1/snapshots", "format2/undo", "format2/derive"}
+var quickStates = []string{"format1/debezium-mysql", "format1/snapshots", "format2/undo", "format2/derive",
+	"format3/joined"}
 
 // eachSavedState runs a test on each engine's state in the folders that match a glob, which is FORMAT/CASE.
 func eachSavedState(t *testing.T, glob string, test func(t *testing.T, c *savedCase, state string)) {
@@ -25,6 +26,7 @@ func eachSavedState(t *testing.T, glob string, test func(t *testing.T, c *savedC
 		for _, state := range states {
 			found = true
 			format, name := filepath.Base(filepath.Dir(folder)), filepath.Base(folder)
+			engine := strings.TrimSuffix(filepath.Base(state), ".state")
 			t.Run(format+"/"+name, func(t *testing.T) {
 				if !slices.Contains(quickStates, format+"/"+name) {
 					rig.Slow(t)
@@ -32,7 +34,7 @@ func eachSavedState(t *testing.T, glob string, test func(t *testing.T, c *savedC
 				t.Parallel()
 				rig.Each(t, func(t *testing.T, engine string) {
 					test(t, newSavedCase(t, name, engine).useFormat(format), rig.ReadFile(t, state))
-				}, strings.TrimSuffix(filepath.Base(state), ".state"))
+				}, engine)
 			})
 		}
 	}
@@ -46,7 +48,7 @@ func TestSavedStateCarriesOn(t *testing.T) {
 	eachSavedState(t, "format*/*", func(t *testing.T, c *savedCase, state string) {
 		c.restore(state)
 		c.keepOpenUnlessQueried()
-		rig.Equal(t, "the saved target", c.Do("show", "--format", "csv"), c.files["before.csv"])
+		c.holds("the saved target", "before.csv")
 		_, last, failures := c.before()
 		if c.files["corrected.csv"] != "" {
 			c.correct(last)
@@ -101,43 +103,51 @@ func TestAFreshFlowAgreesWithTheSavedState(t *testing.T) {
 		if name == "maxwell-no-position" { // its two files change a key in one second, which a new flow refuses
 			continue
 		}
+		if filesOf(t, name)["source"] != "" { // it takes a server, and integration/capture has many such flows
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			rig.Each(t, func(t *testing.T, engine string) {
-				c := newSavedCase(t, name, engine).useFormat("format2").useFormat("format3")
+				c := newSavedCase(t, name, engine).useFormat(newest)
 				c.keepOpenUnlessQueried()
 				c.do(rig.Lines(c.files["before"])...)
-				rig.Equal(t, "the target", c.Do("show", "--format", "csv"),
-					cmp.Or(c.files["corrected.csv"], c.files["before.csv"]))
+				c.files["before.csv"] = cmp.Or(c.files["corrected.csv"], c.files["before.csv"])
+				c.holds("the target", "before.csv")
 				c.carryOn()
 			})
 		})
 	}
 }
 
-func TestSavedStatesHoldAllThatFormat2Added(t *testing.T) {
+func TestSavedStatesHoldWhatEachFormatAdded(t *testing.T) {
 	t.Parallel()
-	added := map[string]string{
-		"__scd2c_%s\" VALUES": "undo undo_limits origins released failure absences kept_ids distinct " +
-			"positions seen forgotten",
-		`"%s":`: "derive secret computed read_type keeps_inheriting on_delete_tie order_recipe absent_unchanged " +
-			"version_from scope keeps_absent deleted view keeps_ids",
-	}
-	for _, engine := range savedEngines {
-		var states strings.Builder
-		for _, name := range caseNames(t) {
-			states.WriteString(rig.ReadFile(t, filepath.Join("testdata", "format2", name, engine+".state")))
-		}
-		for pattern, names := range added {
-			for name := range strings.FieldsSeq(names) {
-				if want := fmt.Sprintf(pattern, name); !strings.Contains(states.String(), want) {
-					t.Errorf("no state of %s has %s", engine, want)
+	const rowsOf, field = `__scd2c_%s" VALUES`, `"%s":`
+	for _, added := range []struct{ states, pattern, names string }{
+		{"format2/*/ENGINE", rowsOf, "undo undo_limits origins released failure absences kept_ids distinct " +
+			"positions seen forgotten"},
+		{"format2/*/ENGINE", field, "derive secret computed read_type keeps_inheriting on_delete_tie order_recipe " +
+			"absent_unchanged version_from scope keeps_absent deleted view keeps_ids"},
+		{"format2/*/trino", rowsOf, "claims"},
+		{"format3/*/ENGINE", rowsOf, "readers touched inputs captures default_schema"},
+		{"format3/*/ENGINE", field, "join inputs on at nearest select first latest previous changed_at view_added " +
+			"version_zone partial_updates only_captured copy commits through finished place epochs " +
+			"snapshots read inserting"},
+	} {
+		for _, engine := range savedEngines {
+			paths, err := filepath.Glob("testdata/" + strings.Replace(added.states, "ENGINE", engine, 1) + ".state")
+			rig.Must(t, err)
+			var states strings.Builder
+			for _, path := range paths {
+				states.WriteString(rig.ReadFile(t, path))
+			}
+			for name := range strings.FieldsSeq(added.names) {
+				if want := fmt.Sprintf(added.pattern, name); !strings.Contains(states.String(), want) {
+					t.Errorf("no state of %s for %s has %s", added.states, engine, want)
 				}
 			}
 		}
 	}
-	rig.Contains(t, rig.ReadFile(t, filepath.Join("testdata", "format2", trinoCase, "trino.state")),
-		`__scd2c_claims" VALUES`)
 }
 
 // A dir sink is stored with its absolute path and with the path that the spec gives. Each is enough to know it by.
@@ -165,7 +175,7 @@ func TestSavedDirSinkIsKnownByEitherPath(t *testing.T) {
 func (c *savedCase) carryOn() {
 	c.t.Helper()
 	c.do(rig.Lines(c.files["after"])...)
-	rig.Equal(c.t, "the target after the late batch", c.Do("show", "--format", "csv"), c.files["after.csv"])
+	c.holds("the target after the late batch", "after.csv")
 	c.Do("verify")
 	c.checkView()
 	c.checkSinks()
@@ -202,7 +212,11 @@ func (c *savedCase) checkSinks() {
 				c.t.Fatalf("the sink %s began again, with %s", sink, r.PID)
 			}
 		}
-		rig.EqualRows(c.t, "the sink "+sink, rig.Replay(c.t, records), c.Rows(table...))
+		rows := c.Rows(table...)
+		for _, row := range rows {
+			delete(row, "changed") // sinks do not get output.changed_at
+		}
+		rig.EqualRows(c.t, "the sink "+sink, rig.Replay(c.t, records), rows)
 	}
 	replays("rows", c.SinkLines("rows"))
 	if c.hasSink("totals") {

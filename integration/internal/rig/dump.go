@@ -8,30 +8,67 @@ import (
 	"strings"
 )
 
-// Dump returns SQL that makes the database's tables and views again, in any database of the same engine.
-// It does not handle blobs.
-func (d Database) Dump(t T) string {
+// Dump returns SQL that makes the database's tables and views again, in any database of the same engine, and then
+// the tables of those that Schema has named. It does not handle blobs.
+func (f *Flow) Dump(t T) string {
+	t.Helper()
+	dump := f.Database.Dump(t)
+	for _, schema := range f.schemas {
+		dump += `CREATE SCHEMA "` + schema + "\";\n"
+		for _, name := range f.TablesIn(schema) {
+			dump += f.dumpTable(t, table{schema, name})
+		}
+	}
+	return dump
+}
+
+// Dump is Flow.Dump for the default schema alone.
+func (d Database) Dump(t T) (dump string) {
 	t.Helper()
 	views := d.Query(t, "SELECT table_name FROM information_schema.tables WHERE table_type = 'VIEW' "+
 		"AND table_schema = "+d.currentSchema()+" ORDER BY 1")
-	var statements []string
-	for _, table := range d.Tables(t) {
-		if slices.Contains(views, table) {
-			continue
-		}
-		statements = append(statements, d.createTable(t, table)...)
-		for _, row := range d.literals(t, table) {
-			statements = append(statements, `INSERT INTO "`+table+`" VALUES (`+row+")")
+	for _, name := range d.Tables(t) {
+		if !slices.Contains(views, name) {
+			dump += d.dumpTable(t, table{name: name})
 		}
 	}
 	for _, view := range views {
-		statements = append(statements, d.createView(t, view))
+		dump += script(d.createView(t, view))
 	}
-	var dump strings.Builder
+	return dump
+}
+
+// table has no schema if it is in the default one.
+type table struct{ schema, name string }
+
+func (t table) String() string {
+	if t.schema == "" {
+		return `"` + t.name + `"`
+	}
+	return `"` + t.schema + `"."` + t.name + `"`
+}
+
+// schemaOf is SQL for the name of a table's schema.
+func (d Database) schemaOf(of table) string {
+	if of.schema == "" {
+		return d.currentSchema()
+	}
+	return "'" + of.schema + "'"
+}
+
+func (d Database) dumpTable(t T, of table) string {
+	statements := d.createTable(t, of)
+	for _, row := range d.literals(t, of) {
+		statements = append(statements, "INSERT INTO "+of.String()+" VALUES ("+row+")")
+	}
+	return script(statements...)
+}
+
+func script(statements ...string) (text string) {
 	for _, statement := range statements {
-		dump.WriteString(strings.TrimSuffix(statement, ";") + ";\n")
+		text += strings.TrimSuffix(statement, ";") + ";\n"
 	}
-	return dump.String()
+	return text
 }
 
 // Restore runs the SQL of a Dump.
@@ -40,23 +77,25 @@ func (d Database) Restore(t T, dump string) {
 	d.Exec(t, strings.Split(strings.TrimSuffix(dump, ";\n"), ";\n")...)
 }
 
-func (d Database) createTable(t T, table string) []string {
+func (d Database) createTable(t T, of table) []string {
 	switch d.Engine {
 	case DuckDB:
-		return d.Query(t, "SELECT sql FROM duckdb_tables() WHERE table_name = '"+table+"'")
+		return d.Query(t, "SELECT sql FROM duckdb_tables() WHERE table_name = '"+of.name+"' AND schema_name = "+
+			d.schemaOf(of))
 	case Postgres:
-		return d.createPostgresTable(t, table)
+		return d.createPostgresTable(t, of)
 	case Trino:
 		// The properties are the catalog's defaults, and the table's location.
-		create, _, _ := strings.Cut(d.showTrino(t, "TABLE", table), "\nWITH (")
+		create, _, _ := strings.Cut(d.showTrino(t, "TABLE", of), "\nWITH (")
 		return []string{create}
 	}
-	return []string{strings.TrimPrefix(d.Query(t, `SHOW CREATE TABLE "`+table+`"`)[0], table+"|")}
+	_, definition, _ := strings.Cut(d.Query(t, "SHOW CREATE TABLE "+of.String())[0], " (")
+	return []string{"CREATE TABLE " + of.String() + " (" + definition}
 }
 
 // createPostgresTable reads the catalog, since PostgreSQL has no SHOW CREATE TABLE.
-func (d Database) createPostgresTable(t T, table string) []string {
-	oid := `'"` + table + `"'::regclass`
+func (d Database) createPostgresTable(t T, of table) []string {
+	oid := "'" + of.String() + "'::regclass"
 	columns := d.Query(t, `SELECT quote_ident(attname) || ' ' || format_type(atttypid, atttypmod)
 		|| COALESCE((SELECT ' COLLATE ' || quote_ident(collname) FROM pg_collation
 			WHERE oid = attcollation AND collname <> 'default'), '')
@@ -67,7 +106,7 @@ func (d Database) createPostgresTable(t T, table string) []string {
 	indexes := d.Query(t, "SELECT pg_get_indexdef(indexrelid, 0, true) FROM pg_index WHERE indrelid = "+oid+
 		" AND indexrelid NOT IN (SELECT conindid FROM pg_constraint) ORDER BY 1")
 	return append([]string{
-		`CREATE TABLE "` + table + `" (` + strings.Join(append(columns, constraints...), ", ") + ")",
+		"CREATE TABLE " + of.String() + " (" + strings.Join(append(columns, constraints...), ", ") + ")",
 	}, indexes...)
 }
 
@@ -81,20 +120,23 @@ func (d Database) createView(t T, view string) string {
 	case Postgres:
 		return `CREATE VIEW "` + view + `" AS` + d.Query(t, `SELECT pg_get_viewdef('"`+view+`"')`)[0]
 	case Trino:
-		return d.showTrino(t, "VIEW", view)
+		return d.showTrino(t, "VIEW", table{name: view})
 	}
 	return "CREATE " + mysqlView.FindStringSubmatch(d.Query(t, `SHOW CREATE VIEW "`+view+`"`)[0])[1]
 }
 
-// showTrino returns a definition without the catalog and the schema.
-func (d Database) showTrino(t T, kind, name string) string {
+// showTrino returns a definition without the catalog and the default schema.
+func (d Database) showTrino(t T, kind string, of table) string {
 	catalog, schema := path.Split(d.URL(t).Path)
-	return strings.Replace(d.Query(t, "SHOW CREATE "+kind+` "`+name+`"`)[0], strings.Trim(catalog, "/")+"."+schema+".",
-		"", 1)
+	prefix := strings.Trim(catalog, "/") + "."
+	if of.schema == "" {
+		prefix += schema + "."
+	}
+	return strings.Replace(d.Query(t, "SHOW CREATE "+kind+" "+of.String())[0], prefix, "", 1)
 }
 
 // literals returns the values of each row, as quoted text that the engine converts.
-func (d Database) literals(t T, table string) (lines []string) {
+func (d Database) literals(t T, of table) (lines []string) {
 	list, escape := "*", strings.NewReplacer("'", "''")
 	var types []string // Trino converts no text by itself
 	switch d.Engine {
@@ -103,7 +145,7 @@ func (d Database) literals(t T, table string) (lines []string) {
 	case Postgres, Trino:
 		var casts []string
 		for _, column := range d.Query(t, "SELECT column_name, data_type FROM information_schema.columns "+
-			"WHERE table_schema = current_schema AND table_name = '"+table+"' ORDER BY ordinal_position") {
+			"WHERE table_schema = "+d.schemaOf(of)+" AND table_name = '"+of.name+"' ORDER BY ordinal_position") {
 			name, dataType, _ := strings.Cut(column, "|")
 			casts, types = append(casts, `CAST("`+name+`" AS VARCHAR)`), append(types, dataType)
 		}
@@ -113,7 +155,7 @@ func (d Database) literals(t T, table string) (lines []string) {
 	}
 	db := d.Open(t)
 	defer func() { Must(t, db.Close()) }()
-	rows, err := db.Query("SELECT " + list + ` FROM "` + table + `"`)
+	rows, err := db.Query("SELECT " + list + " FROM " + of.String())
 	Must(t, err)
 	defer func() { Must(t, rows.Close()) }()
 	columns, err := rows.Columns()
