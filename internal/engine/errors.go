@@ -11,6 +11,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/sql/staged"
 )
 
 // The failures that a caller must tell from others of their kind. Each is a phrase of its error's message.
@@ -22,13 +23,17 @@ var (
 	ErrConflict   = errors.New("another statement changed the same rows, so this one changed none")
 )
 
-// NeedsPrivilege starts a driver's hint for a statement that the account may not run.
-const NeedsPrivilege = "the account lacks a privilege; "
+// ErrDenied marks the error of a statement that the account may not run.
+var ErrDenied = errors.New("denied")
 
-// IsDenied reports whether an error is of such a statement.
-func IsDenied(err error) bool {
-	return err != nil && strings.HasPrefix(diag.From(err).Hint, NeedsPrivilege)
+// marked is an error that also counts as another, whose text it does not have.
+type marked struct {
+	error
+	mark error
 }
+
+func (m marked) Unwrap() error        { return m.error }
+func (m marked) Is(target error) bool { return errors.Is(m.mark, target) }
 
 // explain gives the error of a statement its kind, and says whether a retry can help.
 func (db *DB) explain(err error) error {
@@ -64,6 +69,16 @@ func isOwn(t *ir.Table) bool { return strings.Contains(t.Name, flow.ReservedPref
 // Explained is a failure of the server with its next step, which may be empty.
 func Explained(err error, hint string) *diag.Error {
 	return diag.Connection.Errorf("%w", err).OrHint("%s", hint)
+}
+
+// Denied is the error for a statement that the account may not run. Which says what it needs.
+func Denied(err error, which string) *diag.Error {
+	return Explained(marked{err, ErrDenied}, "the account lacks a privilege; "+which)
+}
+
+// NoSchema is the error for a statement that names a schema which is not there.
+func NoSchema(err error) error {
+	return Explained(marked{err, staged.ErrNoSchema}, "create the schema first, with CREATE SCHEMA")
 }
 
 // Quoting is an error about a row, which ends in the engine's message. Engines do not mark the values in a message,

@@ -27,19 +27,19 @@ var memoryCodes = []uint16{1114, 1286, 1290, 1785, 3161}
 // The errors whose messages can quote a row: a value is out of range, too long, or not of its type.
 var dataCodes = []uint16{1264, 1292, 1300, 1366, 1367, 1406, 1411, 1690, 1916, 1918}
 
-const duplicateKey = 1062
+const (
+	duplicateKey  = 1062
+	settingDenied = 1227
+)
 
-const needsPrivilege = engine.NeedsPrivilege + "docs/connections.md lists those it needs"
+// The account may not use a database, a table or a column.
+var deniedCodes = []uint16{1044, 1142, 1143}
 
 var hints = map[uint16]string{
-	1044: needsPrivilege,
 	1045: "check the user and the password, which comes from the URL, its password_file, " +
 		"or for --db from SCD2C_DB_PASSWORD",
 	1049: "create the database first, with CREATE DATABASE",
 	1118: "an InnoDB row holds about 8,000 bytes of short values; store fewer columns",
-	1227: "the account lacks a privilege; a flow of very many text columns needs SESSION_VARIABLES_ADMIN",
-	1142: needsPrivilege,
-	1143: needsPrivilege,
 	1153: "raise the server's max_allowed_packet above the size of the largest row",
 	1273: "scd2c needs MySQL 8.0.17, MariaDB 10.6 or TiDB 7.5, or later",
 	1665: "scd2c reads at READ COMMITTED, which a log of statements cannot record; " +
@@ -65,6 +65,10 @@ func (s *server) Explain(err error) error {
 		return engine.Duplicate(err, answer.Message)
 	case answered && slices.Contains(dataCodes, answer.Number):
 		return engine.Quoting(diag.Data, err, answer.Message)
+	case answered && slices.Contains(deniedCodes, answer.Number):
+		return engine.Denied(err, "docs/connections.md lists those it needs")
+	case answered && answer.Number == settingDenied:
+		return engine.Denied(err, "a flow of very many text columns needs SESSION_VARIABLES_ADMIN")
 	case answered:
 		return engine.Explained(err, hints[answer.Number])
 	case engine.IsCertificateError(err):

@@ -23,6 +23,7 @@ var transientCodes = []string{
 
 const (
 	dataClass       = "22" // its messages can quote a row
+	denied          = "42501"
 	uniqueViolation = "23505"
 	readOnly        = "25006"
 )
@@ -35,7 +36,6 @@ var hints = map[string]string{
 	"2BP01": "drop the view that reads the table, and make it again afterwards",
 	"3D000": "create the database first, with CREATE DATABASE",
 	"3F000": "the account may use no schema of its search_path; docs/postgres.md lists the privileges that it needs",
-	"42501": engine.NeedsPrivilege + "docs/postgres.md lists those it needs",
 	"42701": "PostgreSQL keeps the names xmin, xmax, cmin, cmax, ctid and tableoid for itself; choose another",
 	"42703": "PostgreSQL tells capitals from small letters in a name, and makes a name small unless it was quoted",
 	"42704": "LOWER and UPPER need a server that is built with ICU",
@@ -55,6 +55,8 @@ func (s *server) Explain(err error) error {
 		return engine.Explained(err, "a policy may hide rows from this account, and they would count as absent; "+
 			"use an account that bypasses it, or for a source table whose visible rows are all that you want, "+
 			"set source.row_security: true")
+	case answered && answer.Code == denied:
+		return engine.Denied(err, "docs/postgres.md lists those it needs")
 	case answered && answer.Code == uniqueViolation:
 		return engine.Duplicate(err, answer.Message)
 	case answered && strings.HasPrefix(answer.Code, dataClass):

@@ -23,18 +23,23 @@ const (
 	needsDelta = "the server needs Delta Lake: its jars, spark.sql.extensions and its catalog; see docs/spark.md"
 	// conflict is the SQLSTATE of a commit that Delta has refused.
 	conflict = "2D521"
+	denied   = "42501"
 )
 
 var hints = map[string]string{
-	"SCHEMA_NOT_FOUND":                "create the schema first, with CREATE SCHEMA",
 	"INVALID_SCHEMA_OR_RELATION_NAME": "on Spark, name a table or a schema with only ASCII letters, digits and _",
 	"DATA_SOURCE_NOT_FOUND":           needsDelta,
 
+	"DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION": "if this lasts, the folder has the files of a table that is gone; " +
+		"move it away",
 	"DELTA_CONFIGURE_SPARK_SESSION_WITH_EXTENSION_AND_CATALOG": needsDelta,
 }
 
 // answer is an error of Spark's own.
-type answer struct{ class, state, message string }
+type answer struct{ class, state, message, exceptions string }
+
+// refusesAccess matches the exceptions by which Hadoop's and Java's file systems do so.
+var refusesAccess = regexp.MustCompile(`\.Access(Control|Denied)Exception\b`).MatchString
 
 func (a answer) Error() string { return a.message }
 
@@ -56,7 +61,7 @@ func answerIn(err error) (a answer, found bool) {
 		}
 		class, _, _ := strings.Cut(metadata["errorClass"], ".")
 		text := afterMessage.ReplaceAllString(strings.TrimSpace(failure.Message()), "")
-		return answer{class, metadata["sqlState"], text}, true
+		return answer{class, metadata["sqlState"], text, metadata["classes"]}, true
 	}
 	return a, false
 }
@@ -93,8 +98,12 @@ func (a answer) explain() error {
 	switch {
 	case a.state == conflict:
 		return diag.Connection.Errorf("%w: %w", engine.ErrConflict, a).WithRetry()
+	case a.state == denied, refusesAccess(a.exceptions), refusesAccess(a.message):
+		return engine.Denied(a, "it must read the source, and create, write and drop tables in the flow's schemas")
+	case a.class == "SCHEMA_NOT_FOUND":
+		return engine.NoSchema(a)
 	case slices.Contains(transientClasses, a.class):
-		return diag.Connection.Errorf("%w", a).WithRetry()
+		return engine.Explained(a, hints[a.class]).WithRetry()
 	case strings.HasPrefix(a.state, "22"), a.class == "USER_RAISED_EXCEPTION": // these can quote a row
 		return engine.Quoting(diag.Data, a, a.message)
 	}

@@ -32,8 +32,6 @@ const needsMemory = "the batch does not fit in the cluster's memory; " +
 
 var hints = map[string]string{
 	"CATALOG_NOT_FOUND":            "check the catalog's name; SHOW CATALOGS lists them",
-	"SCHEMA_NOT_FOUND":             "create the schema first, with CREATE SCHEMA",
-	"PERMISSION_DENIED":            engine.NeedsPrivilege + "docs/trino.md lists those it needs",
 	"EXCEEDED_LOCAL_MEMORY_LIMIT":  needsMemory,
 	"EXCEEDED_GLOBAL_MEMORY_LIMIT": needsMemory,
 	"INVALID_SESSION_PROPERTY":     "the catalog in the URL must be one of the Iceberg connector",
@@ -75,8 +73,11 @@ func explainAnswer(answer *client.ErrTrino) error {
 	case strings.HasPrefix(answer.Message, "Session property catalog does not exist"):
 		err = errors.New("the cluster has no such catalog as the URL names")
 		return engine.Explained(err, hints["CATALOG_NOT_FOUND"])
-	case answer.ErrorName == "NOT_FOUND" && strings.HasPrefix(answer.Message, "Schema "):
-		return engine.Explained(err, hints["SCHEMA_NOT_FOUND"])
+	case answer.ErrorName == "SCHEMA_NOT_FOUND",
+		answer.ErrorName == "NOT_FOUND" && strings.HasPrefix(answer.Message, "Schema "):
+		return engine.NoSchema(err)
+	case answer.ErrorName == "PERMISSION_DENIED":
+		return engine.Denied(err, "docs/trino.md lists those it needs")
 	case isConflict(&answer.FailureInfo):
 		return diag.Connection.Errorf("%w: %w", engine.ErrConflict, err).WithRetry()
 	case slices.Contains(transientNames, answer.ErrorName):

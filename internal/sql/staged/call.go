@@ -2,6 +2,7 @@ package staged
 
 import (
 	"context"
+	"errors"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -16,6 +17,9 @@ type Database interface {
 	// Tables names, in small letters, a table if it exists, and those in its schema that start with a prefix.
 	Tables(ctx context.Context, t *ir.Table, prefix string) ([]string, error)
 }
+
+// ErrNoSchema marks a Database's error for a schema that is not there.
+var ErrNoSchema = errors.New("no such schema")
 
 // call is one use of a session, and its only way to the database. After its first error it sends nothing more.
 // So a method need look at err only before it notes in the session that something has been done.
@@ -39,7 +43,13 @@ func (c *call) send(step ir.Step) (written int64) {
 	if c.script {
 		c.transcript = append(c.transcript, step)
 		return -1
-	} else if c.err == nil {
+	} else if c.err != nil {
+		return 0
+	}
+	written, c.err = c.db.Exec(c.ctx, step)
+	// A dry run makes no schema for a new flow, and so works in the session's own.
+	if work, is := step.Statement.(ir.CreateAs); is && errors.Is(c.err, ErrNoSchema) && work.Table.Schema != "" {
+		work.Table.Schema = ""
 		written, c.err = c.db.Exec(c.ctx, step)
 	}
 	return written

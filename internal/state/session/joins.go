@@ -226,7 +226,8 @@ func (s *Session) refuseUnseen(ctx context.Context) error {
 		return err
 	}
 	target := &ir.Table{Schema: s.Spec.Target.Schema, Name: s.Spec.Target.Name}
-	if _, err := s.Conn.Count(ctx, ir.Where(target.Rows(), ir.False)); engine.IsDenied(err) || retry.Transient(err) {
+	_, err := s.Conn.Count(ctx, ir.Where(target.Rows(), ir.False))
+	if errors.Is(err, engine.ErrDenied) || retry.Transient(err) {
 		return err
 	}
 	return nil
