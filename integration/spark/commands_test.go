@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -104,7 +105,12 @@ func TestMigrate(t *testing.T) {
 	w.each(func(f *rig.Flow) {
 		f.SetSpec(start + "secret: ssn\ncolumns: {id: int, seq: int, n: bigint, day: timestamp, ssn: text, more: text}")
 	})
-	w.do("migrate", "--yes")
+	// No claim covers an UPDATE, so a dead client's could begin the migration again, or end another.
+	server, address := gateway(t, w.spark.Database, func(_ *http.Request, call string) bool {
+		return !strings.Contains(call, "UPDATE `dim__scd2c_flow`")
+	})
+	server.Start()
+	w.spark.Do("migrate", "--yes", "--db", address)
 	rig.Lists(t, holders(t, w.spark, "zq7"))
 	rig.Lists(t, w.spark.Query(t, "SELECT n, CAST(day AS STRING), more FROM plain WHERE seq = 2"),
 		"6|2025-01-02 00:00:00|NULL")

@@ -37,7 +37,7 @@ func RestartCursor(ctx context.Context, s *session.Session, l *schema.Layout) er
 			return err
 		}
 	}
-	return s.Store().SetPosition(ctx, store.Cursor, cursor)
+	return s.Conn.Transaction(ctx, func() error { return s.Store().SetPosition(ctx, store.Cursor, cursor) })
 }
 
 // cursorProgress is what a run knows of its reads by cursor.

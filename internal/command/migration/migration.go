@@ -139,7 +139,8 @@ func Run(ctx context.Context, s *session.Session, m *Migration) error {
 	if !m.Outdated { // whose format says by which rules its history was computed, and so changes with that
 		begin = slices.Insert(begin, 0, s.Meta.Upgrade().Statement)
 	}
-	if err := s.Conn.Exec(ctx, begin...); err != nil {
+	// A transaction keeps a dead client's statement from beginning the migration again, and below from ending another.
+	if err := s.Conn.Transaction(ctx, func() error { return s.Conn.Exec(ctx, begin...) }); err != nil {
 		return err
 	}
 	s.State.Migration = m.Record
@@ -286,7 +287,7 @@ func execute(ctx context.Context, s *session.Session, p ir.Program, erased *sche
 		err = s.Purge(ctx, erased)
 	}
 	if err == nil {
-		err = s.Conn.Run(ctx, p.After[last:], nil)
+		err = s.Transact(ctx, p.After[last:])
 	}
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sink/changelog"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
@@ -34,7 +35,8 @@ func Register(ctx context.Context, s *session.Session, l *schema.Layout) error {
 			continue
 		}
 		s.Notef("%s", change)
-		if err := s.Conn.Exec(ctx, s.Meta.RemoveSink(offset.Sink)); err != nil {
+		// Outside a transaction, a dead client's statement could remove a later sink of this name.
+		if err := s.Transact(ctx, []ir.Step{ir.Log.Step(s.Meta.RemoveSink(offset.Sink), "")}); err != nil {
 			return err
 		}
 		if err := errors.Join(clearFold(ctx, s, offset.Sink), changelog.Trim(ctx, s.Conn, l)); err != nil {
