@@ -89,6 +89,9 @@ func (m Migration) refuseLostOrder(pairs []schema.TablePair) (steps []ir.Step) {
 		all := ir.Where(ir.Named{Name: "texts", Input: texts}, text.NotNull())
 		values := ir.With("converted", ir.DistinctFrom(all, ir.Set(text, text), ir.Set(now, converted(text, to))))
 		frame := &ir.Frame{Name: "in_order", Order: ir.Tuple{now, text}.Ascending()}
+		if !ordered { // so that a cluster can share the values out
+			frame.Partition, frame.Order = ir.Tuple{now}, ir.Tuple{text}.Ascending()
+		}
 		pairsOf := ir.With("neighbours", frame.Over(values, ir.Tuple{text, now}.Outputs(),
 			ir.Set(before, frame.Apply(ir.OpLag, text)), ir.Set(nowBefore, frame.Apply(ir.OpLag, now))))
 		wrong, outcome := nowBefore.Eq(now), " would be one as "

@@ -112,9 +112,28 @@ func (c cursor) withSeen(rows ir.Relation, digest ir.Expr, outer bool) ir.Relati
 }
 
 // unseen gives the rows that are not remembered.
-func (c cursor) unseen() (_ ir.Relation, digest ir.Expr) {
+func (c cursor) unseen(also ir.Expr) (_ ir.Relation, digest ir.Expr) {
 	rows, inRange, _, digest := c.reading()
-	return ir.Where(c.withSeen(rows, digest, true), inRange, schema.SeenDigest.In("seen").IsNull()), digest
+	return ir.Where(c.withSeen(rows, digest, true), inRange, schema.SeenDigest.In("seen").IsNull(), also), digest
+}
+
+// varBound is NULL if there are too few new rows to need one. A copy's rows go by their numbers.
+func (c cursor) varBound() ir.Expr {
+	if isCopied(c.w) {
+		return ir.Var("bound", ir.BigInt)
+	}
+	return ir.Var("bound", c.seen.Type)
+}
+
+// bound stands in for a limit on the unseen rows in the order of a column, and sorts only that column.
+func (c cursor) bound(column ir.Expr) (find ir.Step, within ir.Expr) {
+	limit, bound, value := c.w.Options.BatchRows, c.varBound(), c.w.WorkColumn("place", column.Type)
+	rows, _ := c.unseen(column.NotNull())
+	values := ir.SelectFrom(rows, ir.Set(value, column))
+	first := ir.With("first_values", ir.Sort{Input: values, Order: ir.Tuple{value}.Ascending(), Limit: limit})
+	last := ir.AssignTotal(bound, first, ir.When(ir.Count().Eq(ir.Int(int64(limit))), ir.Max(value)))
+	return ir.Read.Step(last, "find where the first %d new rows end", limit),
+		ir.Or(bound.IsNull(), column.IsNull(), column.Le(bound))
 }
 
 // renewDigests keeps a change of columns from making the remembered rows look new.
@@ -151,8 +170,11 @@ func Advance(w *work.Space) []ir.Step {
 	c := newCursor(w)
 	var steps []ir.Step
 	if limit := w.Options.BatchRows; limit > 0 {
-		reached := ir.Or(ir.Count().Lt(ir.Int(int64(limit))),
-			ir.Max(c.input()).Ge(c.Next))
+		readAll := ir.Count().Lt(ir.Int(int64(limit)))
+		if w.Options.BatchByBound {
+			readAll = c.varBound().IsNull()
+		}
+		reached := ir.Or(readAll, ir.Max(c.input()).Ge(c.Next))
 		next := ir.AssignTotal(c.Next, w.In.Table.Rows(), ir.If(reached, c.Next, c.Settled))
 		steps = append(steps, ir.Ledger.Step(next, "leave the cursor where it is if the read stopped short"))
 	}

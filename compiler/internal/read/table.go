@@ -173,10 +173,16 @@ func Table(w *work.Space) []ir.Step {
 		if !isCopied(w) {
 			order, also = ir.Tuple{c.column}, ir.Set(w.WorkColumn("cursor", c.column.Type), c.column)
 		}
-		unseen, digest := c.unseen()
-		from, also = unseen, append(also, ir.Set(w.In.Digest, digest)...)
 		before, after = c.renewDigests(), c.checkRestart()
 		purpose, limit = "read the rows of %s that are past the cursor and not seen yet", w.Options.BatchRows
+		within := ir.True
+		if limit > 0 && w.Options.BatchByBound {
+			var find ir.Step
+			find, within = c.bound(order[0])
+			before, limit = append(before, find), 0
+		}
+		unseen, digest := c.unseen(within)
+		from, also = unseen, append(also, ir.Set(w.In.Digest, digest)...)
 	}
 	rows, problem, record := source.Converted(from, order, limit, also...)
 	if isCopied(w) {

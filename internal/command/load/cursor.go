@@ -124,10 +124,10 @@ func (l *Loader) readByCursor(ctx context.Context, b *source.Batch, steps *progr
 		var greatest string
 		err = conn.Totals(ctx, input.Rows(), engine.Int(ir.Count(), &rows),
 			engine.Text(ir.Max(steps.Cursor.Column), &greatest))
-		if rows == limit {
+		if rows >= limit {
 			l.cursor.reached = greatest
 		}
-		if err != nil || rows == limit || copied < most {
+		if err != nil || rows >= limit || copied < most {
 			return err
 		}
 		if err := conn.Exec(ctx, ir.Create{Table: input}); err != nil {

@@ -22,7 +22,7 @@ import (
 func (r *run) use(l *schema.Layout) {
 	options := program.Options{FromTable: r.kind.InDatabase, Retry: r.job.Quarantined}
 	if r.job.Follow {
-		options.BatchRows = r.request.Rows
+		options.BatchRows, options.BatchByBound = r.request.Rows, r.session.Conn.Capabilities().SerialWindows
 	}
 	r.loader.Use(l, options)
 }

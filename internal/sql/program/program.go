@@ -27,6 +27,7 @@ type Options struct {
 	SourceRowIDs  bool     // source.table has them, so that the engine can read it in parallel
 	Apart         bool     // source.table is copied as if it were in another database
 	BatchRows     int      // the most rows that one read by cursor takes; 0 for all
+	BatchByBound  bool     // it takes them by a bound on the cursor, and so also all that tie with the last
 	Split         bool     // a batch is split by key into slices, each a transaction
 	First         bool     // the flow has no batch yet
 	Sift          bool     // source.table is no view and needs no conversion, and Version is set before it is read
