@@ -28,7 +28,7 @@ func (dialect) Client() string { return "spark-sql --database SCHEMA -f this.sql
 func (dialect) Capabilities() ir.Capabilities {
 	return ir.Capabilities{
 		Variables: true, Catalogs: true, ReopensWorkTables: true, BareOffsets: true, SerialWindows: true,
-		BoundsMerges: true, MergesByName: true,
+		BoundsMerges: true, MergesByName: true, MovesInSteps: true,
 	}
 }
 

@@ -51,7 +51,12 @@ func (d dialect) Move(s ir.Move, from, to string) []string {
 	if strings.EqualFold(s.From.Schema, s.To.Schema) {
 		return d.Standard.Move(s, from, to)
 	}
-	return []string{"CREATE TABLE " + to + d.format(s.To) + " AS SELECT * FROM " + from, d.Drop(s.From, from)}
+	// One statement that was stopped would leave files and no table, and the engine makes none where there are files.
+	rows := " SELECT * FROM " + from
+	return []string{
+		"CREATE TABLE IF NOT EXISTS " + to + d.format(s.To) + " AS" + rows + " LIMIT 0",
+		"INSERT OVERWRITE " + to + rows, d.Drop(s.From, from),
+	}
 }
 
 // Retype makes only the changes that Delta allows.

@@ -58,20 +58,19 @@ func planMove(ctx context.Context, s *session.Session, to flow.Home) (*Move, err
 	if to.Schema == "" { // a flow without batches may lack it
 		m.Before = append(m.Before, ir.Prepare.Step(ir.CreateSchema{Name: name}, "the flow's schema"))
 	}
-	taken := map[int]*ir.Table{}
-	for _, home := range homes {
-		for i, t := range tablesAt(home) {
-			if !catalog.Has(t) {
-				continue
-			} else if taken[i] != nil {
-				return nil, diag.Schema.Errorf("the flow %s has both %s and %s", s.Spec.Target, taken[i], t).
-					WithHint("drop the one that is not %s", s.Meta.Home)
-			}
-			taken[i] = t
-			if home != to && t.Name != old.Flow.Name && t.Name != old.Moving().Name {
-				m.Tables = append(m.Tables, ir.Move{From: t, To: wanted[i]})
-				m.Transaction = append(m.Transaction, moveStep(t, wanted[i]))
-			}
+	for i, goal := range wanted {
+		tableAt := func(home flow.Home) *ir.Table { return tablesAt(home)[i] }
+		holders := slices.DeleteFunc(slices.Clone(homes), func(h flow.Home) bool { return !catalog.Has(tableAt(h)) })
+		if len(holders) == 0 {
+			continue
+		}
+		from, err := m.dropCopies(ctx, s, holders, to, tableAt)
+		if err != nil {
+			return nil, err
+		}
+		if t := tableAt(from); from != to && t.Name != old.Flow.Name && t.Name != old.Moving().Name {
+			m.Tables = append(m.Tables, ir.Move{From: t, To: goal})
+			m.Transaction = append(m.Transaction, moveStep(t, goal))
 		}
 	}
 	if !s.Conn.Capabilities().Transactions {
@@ -84,11 +83,35 @@ func planMove(ctx context.Context, s *session.Session, to flow.Home) (*Move, err
 	}
 	if catalog.Has(old.Flow) || s.State.Moving {
 		m.Tables = append(m.Tables, ir.Move{From: old.Flow, To: next.Flow})
-		m.Transaction = append(m.Transaction, moveStep(old.Moving(), next.Flow))
+		last := old.Moving()
+		if s.Conn.Capabilities().MovesInSteps && s.Meta.Home != to { // only a rename ends the move all at once
+			m.Transaction, last = append(m.Transaction, moveStep(last, next.Moving())), next.Moving()
+		}
+		m.Transaction = append(m.Transaction, moveStep(last, next.Flow))
 	}
 	before, after, err := s.Sharers().Move(ctx, next)
 	m.Before, m.After = append(m.Before, before...), after
 	return m, err
+}
+
+// dropCopies finds the home of a table, which only a move that has stopped can have left in several.
+// A copy where the table is going stays, since the move fills it again.
+func (m *Move) dropCopies(
+	ctx context.Context, s *session.Session, holders []flow.Home, to flow.Home, tableAt func(flow.Home) *ir.Table,
+) (flow.Home, error) {
+	if len(holders) == 1 {
+		return holders[0], nil
+	} else if !s.State.Moving || !s.Conn.Capabilities().MovesInSteps {
+		return to, diag.Schema.Errorf("the flow %s has both %s and %s", s.Spec.Target, tableAt(holders[0]),
+			tableAt(holders[1])).WithHint("drop the one that is not %s", s.Meta.Home)
+	}
+	whole, err := s.WholeCopy(ctx, holders, tableAt)
+	for _, home := range holders {
+		if t := tableAt(home); home != whole && home != to {
+			m.Transaction = append(m.Transaction, ir.Prepare.Step(ir.Drop{Table: t}, "drop the copy %s", t))
+		}
+	}
+	return whole, err
 }
 
 func moveStep(from, to *ir.Table) ir.Step {

@@ -47,9 +47,12 @@ type Capabilities struct {
 	CostlyPartitions bool
 	// BareOffsets is set if LAG and LEAD refuse a window that has a ROWS clause.
 	BareOffsets bool
-	// SerialWindows is set if a window without partitions sends all rows through one task, and the engine can number
-	// them in parallel if it may leave gaps.
+	// SerialWindows is set if a window without partitions sends all rows through one task, as a limit does those that
+	// it keeps, and the engine can number them in parallel if it may leave gaps.
 	SerialWindows bool
+	// MovesInSteps is set if a Move to another schema makes an empty table unless there is one, replaces its rows, and
+	// drops the old one, each by itself. If it stops, the one of the two that has more rows is whole.
+	MovesInSteps bool
 	// WorkInMemory is set if work tables can be made in a memory of limited size,
 	// where they are faster and are not rolled back.
 	WorkInMemory bool

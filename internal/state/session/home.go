@@ -43,6 +43,7 @@ func hasMeaning(c engine.Catalog, m schema.MetaTables) bool {
 func (s *Session) find(ctx context.Context) ([]flow.Home, engine.Catalog, error) {
 	homes, catalog, err := s.Homes(ctx, func(home flow.Home) []*ir.Table { return s.metaAt(home).Anchors() })
 	lacksMeaning := func(home flow.Home) bool { return !hasMeaning(catalog, s.metaAt(home)) }
+	isSettled := func(home flow.Home) bool { return catalog.Has(s.metaAt(home).Flow) }
 	switch whole := slices.DeleteFunc(slices.Clone(homes), lacksMeaning); {
 	case err != nil:
 		return nil, nil, err
@@ -50,10 +51,28 @@ func (s *Session) find(ctx context.Context) ([]flow.Home, engine.Catalog, error)
 		return homes, catalog, nil
 	case len(whole) == 1:
 		return whole, catalog, nil
+	case s.Conn.Capabilities().MovesInSteps && !slices.ContainsFunc(whole, isSettled):
+		home, err := s.WholeCopy(ctx, whole, func(home flow.Home) *ir.Table { return s.metaAt(home).Moving() })
+		return []flow.Home{home}, catalog, err
 	default:
 		return nil, nil, diag.Schema.Errorf("the flow %s has tables both %s and %s", s.Spec.Target, whole[0], whole[1]).
 			WithHint("drop those of the two whose ledger lacks the flow's batches")
 	}
+}
+
+// WholeCopy says which of the homes that a stopped move has left a table in has all its rows.
+func (s *Session) WholeCopy(
+	ctx context.Context, homes []flow.Home, tableAt func(flow.Home) *ir.Table,
+) (whole flow.Home, err error) {
+	most := int64(-1)
+	for _, home := range homes {
+		if rows, err := s.Conn.Count(ctx, tableAt(home).Rows()); err != nil {
+			return whole, err
+		} else if rows > most {
+			whole, most = home, rows
+		}
+	}
+	return whole, nil
 }
 
 // RefuseSecondHome follows the making of a flow. Without a lock, a spec with another state_schema may have made it too.
