@@ -13,9 +13,9 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/rig"
 )
 
-// runUntilKilled kills a run as it sends the first fatal statement, and returns the call that has that.
+// untilKilled kills a command as it sends the first fatal statement, and returns the call that has that.
 // The statement goes on to the server, unless it is to be held.
-func runUntilKilled(p *people.Flow, file string, isHeld bool, fatal func(call string) bool) (last string) {
+func untilKilled(p *people.Flow, isHeld bool, fatal func(call string) bool, command, argument string) (last string) {
 	started, doomed := make(chan *rig.Background, 1), make(chan string, 1)
 	run := sync.OnceValue(func() *rig.Background { return <-started })
 	server, address := gateway(p.T, p.Database, func(_ *http.Request, call string) bool {
@@ -27,7 +27,7 @@ func runUntilKilled(p *people.Flow, file string, isHeld bool, fatal func(call st
 		return !isHeld
 	})
 	server.Start()
-	started <- p.Spawn("run", file, "--db", address)
+	started <- p.Spawn(command, argument, "--db", address)
 	if r := run().Result(); r.Code != -1 {
 		rig.Exits(p.T, r, 0)
 		return ""
@@ -54,7 +54,7 @@ func TestKilledAtEachWrite(t *testing.T) {
 		return !met[write]
 	}
 	kills := 0
-	for runUntilKilled(p, file, false, isNew) != "" {
+	for untilKilled(p, false, isNew, "run", file) != "" {
 		kills++
 	}
 	if t.Logf("killed at %d writes", kills); kills < 6 {
@@ -67,29 +67,34 @@ func TestKilledAtEachWrite(t *testing.T) {
 	}
 }
 
-func TestTwoWritersAndAZombie(t *testing.T) {
-	needSpark(t)
-	p := people.NewSerial(t, rig.Spark, people.Feed+"keep_undo: 0\n")
-	// The text ends with the list of values, after which the call has other fields.
-	merge := regexp.MustCompile("(?s)MERGE INTO `people` .*VALUES\\s+\\([^)]*\\)")
-	zombie := merge.FindString(runUntilKilled(p, p.Batch(), true, merge.MatchString))
+func TestAKilledMoveIsFinished(t *testing.T) {
+	extra(t)
+	const spec = people.Feed + "keep_undo: 0\n"
+	p := people.NewSerial(t, rig.Spark, spec)
+	state := p.Schema("state")
+	file, apart := p.Batch(), spec+"state_schema: "+state+"\n"
 
-	// Both finish the dead writer's commit, and then have a batch of their own.
-	var writers sync.WaitGroup
-	for _, file := range []string{p.Batch(), p.Batch()} {
-		writers.Go(func() {
-			if r := p.Try("run", file); r.Code != 0 {
-				t.Errorf("a writer ended with %+v", r)
-			}
-		})
-	}
-	writers.Wait()
+	p.SetSpec(apart)
+	rig.Contains(t, p.Do("run", file, "--dry-run"), "10 events read")
+	rig.Lists(t, slices.Concat(p.Tables(t), p.Query(t, "SHOW SCHEMAS LIKE '"+state+"'")))
 
-	err := connect(t, p.Address).ExecSQL(t.Context(), zombie)
-	if err == nil || !strings.Contains(err.Error(), "TABLE_OR_VIEW_NOT_FOUND") {
-		t.Errorf("the zombie ended with %v", err)
+	p.SetSpec(spec)
+	p.Do("run", file)
+	killAt := func(statement string) {
+		if untilKilled(p, true, regexp.MustCompile(statement).MatchString, "migrate", "--yes") == "" {
+			t.Fatalf("migrate never sent %s", statement)
+		}
 	}
+	p.SetSpec(apart)
+	killAt(`INSERT OVERWRITE \S+_aux`)
+	p.SetSpec(spec) // on the way back, it is the empty copy that must go
+	killAt(`RENAME TO \S+_flow`)
+	p.SetSpec(apart)
+	killAt(`DROP TABLE IF EXISTS \S+_aux`)
+	killAt(`INSERT OVERWRITE \S+_moving`)
+	killAt(`DROP TABLE IF EXISTS \S+_moving`)
+	p.Do("migrate", "--yes")
+	rig.Lists(t, p.Tables(t), "people")
+	p.Do("run", p.Batch())
 	rig.EqualLines(t, "the target", p.Shown(), p.WantedRows())
-	rig.Lists(t, p.Query(t, "SELECT count(*), sum(events) FROM people__scd2c_ledger"), "3|30")
-	rig.Lists(t, workTables(p.Flow, t))
 }

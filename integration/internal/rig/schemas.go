@@ -4,6 +4,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // Schema names another schema of the flow's database, which need not exist, and goes when the test ends.
@@ -27,6 +28,9 @@ func (f *Flow) Schema(name string) string {
 func (f *Flow) DefaultSchema() string {
 	if f.Engine == DuckDB || f.Engine == Postgres {
 		return f.Pick("main", "", "public")
+	}
+	if _, schema, isNamed := strings.Cut(f.Address, ";schema="); isNamed {
+		return schema
 	}
 	return path.Base(f.URL(f.t).Path)
 }
