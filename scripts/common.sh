@@ -9,9 +9,30 @@ fail() {
 	exit 1
 }
 
-# need_go stops before anything is built or installed.
-need_go() {
-	command -v go >/dev/null || fail "Go is not on PATH" "install it from https://go.dev/dl, then run this again"
+# need PROGRAM HINT
+need() {
+	command -v "$1" >/dev/null || fail "$1 is needed, and is not on PATH" "$2"
+}
+
+need_go() { need go "install it from https://go.dev/dl, then run this again"; }
+
+# Without a C compiler Go would turn cgo off by itself, and so leave DuckDB out.
+need_compilers() {
+	local variable compiler
+	need_go
+	for variable in CC CXX; do
+		read -r compiler _ < <(go env $variable)
+		need "$compiler" "DuckDB takes a C and a C++ compiler: install them (on Debian, build-essential), or set $variable"
+	done
+}
+
+need_micromamba() { need micromamba "install it as https://mamba.readthedocs.io describes, then run this again"; }
+
+# need_test_tools comes first, so that no lack shows only after minutes of work.
+need_test_tools() {
+	need_compilers
+	need flock "the tests run on Linux: install util-linux"
+	[[ -n $(compgen -G "$cache/mysql-*/.complete") ]] || need_micromamba
 }
 
 # from_conda_forge FOLDER PACKAGE...
@@ -19,9 +40,7 @@ from_conda_forge() {
 	local folder=$1
 	shift
 	[[ -e $folder/.complete ]] && return
-	command -v micromamba >/dev/null ||
-		fail "micromamba is needed to install $*, and is not on PATH" \
-			"install it as https://mamba.readthedocs.io describes, then run this again"
+	need_micromamba
 	echo "installing $* in $folder" >&2
 	rm -rf "$folder"
 	micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >&2 &&
@@ -32,7 +51,7 @@ from_conda_forge() {
 from_debian() {
 	local as_root=()
 	command -v apt-get >/dev/null ||
-		fail "there is no apt-get to install $* with" "put their programs on PATH"
+		fail "there is no apt-get to install $* with" "install them in your system's way, and put their programs on PATH"
 	if ((EUID != 0)); then
 		command -v sudo >/dev/null || fail "installing $* takes root or sudo" "as root, run: apt-get install $*"
 		as_root=(sudo)
@@ -57,7 +76,10 @@ from_maven_central() {
 	local folder=$1 library group artifact version
 	shift
 	# The machine's own Maven and Java are set up for its mirrors and certificates, and conda-forge's are not.
-	hash mvn java 2>/dev/null || from_debian maven
+	hash mvn java 2>/dev/null || from_debian maven default-jre-headless
+	[[ $(java --version 2>/dev/null) =~ \ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 17)) ||
+		fail "Kafka and Spark need Java 17 or later, and $(command -v java) is not that" \
+			"install a newer one (on Debian, default-jre-headless), and put it first on PATH"
 	[[ -e $folder/.complete ]] && return
 	echo "installing $* in $folder" >&2
 	rm -rf "$folder"
