@@ -50,7 +50,7 @@ type Reconcile struct {
 	Keys    Strategy // AllKeys, ChangedKeys or ChangedRows, for snapshots of one version; otherwise empty
 	BadRows Strategy // RefuseBatch or Quarantine
 	Filter  Strategy // OnArrival or AfterInheritance; empty without where
-	Gather  Strategy // FromAnchor, Around, ByEnd, NarrowScan or WholeKeys
+	Gather  Strategy // FromAnchor, Around, ByEnd, NarrowScan, OneScan or WholeKeys
 	// FirstBatch is NoGather if run spares a flow's first batch the gather, and LongKeys is OneByOne if it
 	// gathers some keys apart. Both are otherwise empty.
 	FirstBatch, LongKeys Strategy

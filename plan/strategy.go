@@ -30,6 +30,7 @@ const (
 	Around     Strategy = "around"
 	ByEnd      Strategy = "by end"
 	NarrowScan Strategy = "narrow scan"
+	OneScan    Strategy = "one scan"
 	WholeKeys  Strategy = "whole keys"
 	NoGather   Strategy = "no gather"
 	OneByOne   Strategy = "one by one"
@@ -96,6 +97,8 @@ var explanations = map[Strategy]string{
 		"passing over the blocks of older ones",
 	NarrowScan: "read each key's current row; for a late event scan only keys and sequences, the recent blocks " +
 		"first, to find the last version before it, and fetch the events from there on by row id",
+	OneScan: "scan the target and aux once for the batch's keys, and keep each key's events from its last version " +
+		"before the new ones",
 	WholeKeys: "read all the stored events of each key in the batch",
 	HighWater: "for a batch that comes after all stored events, run reads no closed version and no aux row",
 	NoGather:  "run sends a flow's first batch from the input straight to tag",

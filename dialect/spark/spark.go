@@ -28,7 +28,7 @@ func (dialect) Client() string { return "spark-sql --database SCHEMA -f this.sql
 func (dialect) Capabilities() ir.Capabilities {
 	return ir.Capabilities{
 		Variables: true, Catalogs: true, ReopensWorkTables: true, BareOffsets: true, SerialWindows: true,
-		BoundsMerges: true, MergesByName: true, MovesInSteps: true,
+		SkipsFiles: true, MergesByName: true, MovesInSteps: true,
 	}
 }
 
@@ -48,6 +48,8 @@ func (dialect) Session([]*ir.Table) []string {
 		"SET spark.sql.variant.allowDuplicateKeys = true",
 		"SET spark.sql.files.ignoreMissingFiles = false",
 		"SET spark.sql.files.ignoreCorruptFiles = false",
+		// A MERGE reads its rows three times, and the claim must not end between them.
+		"SET spark.databricks.delta.merge.materializeSource = auto",
 		// In new tables a delete marks rows and copies no file. Columns can have any name, and be renamed, dropped,
 		// widened or added with any type.
 		newTables + "enableDeletionVectors = true",

@@ -14,7 +14,12 @@ func (d dialect) format(t *ir.Table) string {
 	if t.Work {
 		return " USING parquet"
 	}
+	using := " USING delta "
 	var columns []string
+	if t.Spread != nil {
+		columns = []string{d.Quote(ir.Bucket.Name)}
+		using += emit.Function("CLUSTER BY ", columns...) + " "
+	}
 	for _, c := range t.Bounded() {
 		columns = append(columns, d.Quote(c.Name))
 	}
@@ -22,10 +27,13 @@ func (d dialect) format(t *ir.Table) string {
 	if columns != nil {
 		statistics += ", 'delta.dataSkippingStatsColumns' = " + quoteText(strings.Join(columns, ","))
 	}
-	return " USING delta TBLPROPERTIES " + emit.Block(statistics)
+	return using + "TBLPROPERTIES " + emit.Block(statistics)
 }
 
 func (d dialect) Create(t *ir.Table, name string, definitions []string) []string {
+	if t.Spread != nil && !t.Work {
+		definitions = append(definitions, d.Quote(ir.Bucket.Name)+" "+d.CastType(ir.Bucket.Type))
+	}
 	return []string{d.Standard.Create(t, name, definitions)[0] + d.format(t)}
 }
 

@@ -18,10 +18,10 @@ func newSpark() sparkSchema {
 	_, name := newDatabase("SCD2C_TEST_SPARK")
 	address := os.Getenv("SCD2C_TEST_SPARK")
 	s := sparkSchema{cluster{address + ";schema=" + name, name, sql.OpenDB(must(spark.Connector(address)))}}
-	s.db.SetMaxOpenConns(1) // the settings are one session's
 	s.run("CREATE SCHEMA " + name)
-	s.run("USE " + name)
-	s.run("SET spark.databricks.delta.properties.defaults.enableDeletionVectors = true")
+	check(s.db.Close())
+	s.db = sql.OpenDB(must(spark.Connector(s.address)))
+	s.db.SetMaxIdleConns(0) // each statement has a new session, as a command of scd2c has
 	return s
 }
 
@@ -37,7 +37,8 @@ FROM (SELECT id AS i, pmod(xxhash64(id * 8 + 3), %d) AS k FROM range(%d, %d))`, 
 }
 
 func (s sparkSchema) rebuild(table string) float64 {
-	return s.run("CREATE OR REPLACE TABLE " + table + " USING delta AS " + narrow.rebuild("all_events", standardDiffers))
+	const format = " USING delta TBLPROPERTIES ('delta.enableDeletionVectors' = 'true') AS "
+	return s.run("CREATE OR REPLACE TABLE " + table + format + narrow.rebuild("all_events", standardDiffers))
 }
 
 // merge is the in-order merge, as one statement.

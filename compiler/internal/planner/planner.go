@@ -133,6 +133,8 @@ func chooseGather(l *schema.Layout, p plan.Plan, engine ir.Capabilities) plan.St
 		return plan.ByEnd
 	case scans && p.Locate == plan.ByRowID:
 		return plan.NarrowScan
+	case !engine.Indexes && engine.ReopensWorkTables && l.Flow.Output.Deleted == "": // markers are found by anchors
+		return plan.OneScan
 	}
 	return plan.FromAnchor
 }

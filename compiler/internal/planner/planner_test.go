@@ -33,15 +33,16 @@ var gatherSteps = map[plan.Strategy]string{
 	plan.Around:     "find each key's current row. It is",
 	plan.ByEnd:      "gather the versions that ended at or after",
 	plan.NarrowScan: "take the keys that still have no anchor",
+	plan.OneScan:    "gather each key's anchor, its",
 	plan.FromAnchor: "gather the anchors, and the target rows after them",
 }
 
 func TestThePlanIsTrueOfItsDialectsSQL(t *testing.T) {
 	for text, gathers := range map[string][3]plan.Strategy{ // on DuckDB, on engines with indexes, and on a lake
-		feed:                     {plan.ByEnd, plan.Around, plan.FromAnchor},
-		feed + "valid_time: day": {plan.NarrowScan, plan.FromAnchor, plan.FromAnchor},
+		feed:                     {plan.ByEnd, plan.Around, plan.OneScan},
+		feed + "valid_time: day": {plan.NarrowScan, plan.FromAnchor, plan.OneScan},
 		feed + "scd: 1":          {plan.FromAnchor, plan.FromAnchor, plan.FromAnchor},
-		feed + "derive: {rowid: name}\nvalid_time: day": {plan.FromAnchor, plan.FromAnchor, plan.FromAnchor},
+		feed + "derive: {rowid: name}\nvalid_time: day": {plan.OneScan, plan.FromAnchor, plan.OneScan},
 	} {
 		for _, d := range dialects.All() {
 			p, want := compile(t, d, text), gathers[map[string]int{"duckdb": -1, "trino": 1, "spark": 1}[d.Name()]+1]

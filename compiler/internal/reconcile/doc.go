@@ -21,6 +21,7 @@
 //	plan.Around      gather_around.go  the current row and, by index, only the neighbours of the late events
 //	plan.ByEnd       gather_scan.go    the current row, and the versions that have ended since the late events
 //	plan.NarrowScan  gather_scan.go    as FromAnchor, found by a scan of keys and sequences
+//	plan.OneScan     gather_scan.go    as FromAnchor, picked from all that is stored of the keys
 //	plan.NoGather    gather_first.go   nothing, since the batch is the flow's first
 //
 // # The ways in

@@ -18,6 +18,8 @@ func gather(w *work.Space) []ir.Step {
 		return slices.Concat(findBehind(w), []ir.Step{gatherCurrent(w)}, gatherByEnd(w))
 	case plan.NarrowScan:
 		return append([]ir.Step{gatherCurrent(w)}, gatherByNarrowScan(w)...)
+	case plan.OneScan:
+		return []ir.Step{gatherInOneScan(w)}
 	case plan.WholeKeys:
 		touched := touchedKeys(w)
 		list := insert(touched, ir.DistinctFrom(w.Events.Rows(), w.Keys.Outputs()), "list the batch's keys")

@@ -8,8 +8,28 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
-// The gathers for an engine without indexes. Both start with the current rows, which is all that a key needs
-// whose new events are in order. They differ in how they find the older rows of the other keys.
+// The gathers for an engine without indexes. Where blocks can be skipped, they start with the current rows, which is
+// all that a key needs whose new events are in order, and differ in how they find the older rows of the other keys.
+
+// gatherInOneScan lowers plan.OneScan. Its joins are inner ones, so only the batch's keys need travel to the tables.
+func gatherInOneScan(w *work.Space) ir.Step {
+	e, seq := w.Event, w.Stored.Seq.In("t")
+	touched := earliestOfEachKey(w, afterFirstBatch(w.Events.Rows()))
+	theirs := func(t *ir.Table, alias string) ir.Relation {
+		return ir.InnerJoin(touched, ir.Scan{Table: t, Alias: alias, Near: w.Events}, w.Keys.Match(alias, "k"))
+	}
+	isEarlier := ir.And(seq.Order(ir.OpLt, e.Seq.In("k")), ir.Not(w.IsReread(seq)))
+	stored := union("stored_events", ir.SelectFrom(theirs(w.Target, "t"), w.Events.Filled(targetEvent(w, isEarlier))),
+		ir.SelectFrom(theirs(w.Aux, "a"), w.Events.Filled(auxEvent(w))))
+
+	backwards := &ir.Frame{Name: "latest_first", Partition: w.Keys, Order: e.Seq.Descending()}
+	anchors, all := w.WorkColumn("anchors", ir.BigInt), w.Events.All().Outputs()
+	soFar := backwards.Apply(ir.OpCount, ir.When(w.From(work.Anchor), ir.Int(1)))
+	counted := ir.With("counted", backwards.Over(stored, all, ir.Set(anchors, soFar)))
+	inReach := ir.Where(counted, anchors.Eq(ir.If(w.From(work.Anchor), ir.Int(1), ir.Int(0))))
+	return step(ir.InsertInto(w.Events, inReach, all),
+		"gather each key's anchor, its latest target row from before all of its new events, and the events after it")
+}
 
 // gatherCurrent adds the current rows of the touched keys.
 func gatherCurrent(w *work.Space) ir.Step {

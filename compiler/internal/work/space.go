@@ -110,7 +110,7 @@ func NewSpace(l *schema.Layout, p plan.Plan, options program.Options, use Use) *
 		return w
 	}
 	w.Events = w.EventTable("events", "the batch's events, and the stored ones that they can affect")
-	if gather := p.Reconcile.Gather; gather == plan.ByEnd || gather == plan.NarrowScan {
+	if gather := p.Reconcile.Gather; gather == plan.ByEnd || gather == plan.NarrowScan || gather == plan.OneScan {
 		w.Events.Reopenable = true
 		w.Aux.Reopenable = l.Scratch
 	}

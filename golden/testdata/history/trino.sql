@@ -108,16 +108,16 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_script_input" ("_arrival" BIGINT NOT N
 -- prepare 16/16: the batch's id, the digest of its content if it has one, and where it comes from
 CREATE OR REPLACE TABLE "people__scd2c_script_batch_id" AS SELECT CAST(uuid() AS VARCHAR) AS "batch_id";
 
--- reconcile 1/5: refuse the batch if a row is bad
+-- reconcile 1/4: refuse the batch if a row is bad
 SELECT fail(COALESCE(why, 'refused'))
 FROM (SELECT CONCAT(CASE WHEN "_problem" IS NOT NULL THEN "_problem"
   WHEN "id" IS NULL THEN 'the key column "id" is NULL' ELSE 'the sequence column "seq" is NULL' END,
   '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows')
   FROM "people__scd2c_script_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL ORDER BY "_arrival"
   LIMIT 1) AS r(why);
--- reconcile 2/5: take the next batch number; take the batch's upserts, and then any deletes without their values; find
--- each key's anchor: its latest target row from before all of its new events
-CREATE OR REPLACE TABLE "people__scd2c_script_reach" AS WITH "events" AS (
+-- reconcile 2/4: take the next batch number; take the batch's upserts, and then any deletes without their values;
+-- gather each key's anchor, its latest target row from before all of its new events, and the events after it
+CREATE OR REPLACE TABLE "people__scd2c_script_events" AS WITH "events" AS (
   SELECT "id", "seq" AS "_seq", 'new' AS "_origin", "_arrival", FALSE AS "_deleted", "name", "city",
     CAST(NULL AS BIGINT) AS "_old_first", CAST(NULL AS BIGINT) AS "_old_end"
   FROM "people__scd2c_script_input" WHERE NOT COALESCE("op" = 'D', FALSE)
@@ -125,28 +125,24 @@ CREATE OR REPLACE TABLE "people__scd2c_script_reach" AS WITH "events" AS (
   WHERE COALESCE("op" = 'D', FALSE)),
   "touched_keys" AS (
     SELECT "id", MIN("_seq") AS "_seq" FROM "events"
-    WHERE (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger") > 1 GROUP BY "id")
-SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor",
-  MAX(t."__scd2c_seq" IS NOT NULL AND t."__end_at" IS NULL) AS "_anchor_open"
-FROM "touched_keys" AS k LEFT JOIN "people" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
--- reconcile 3/5: gather the anchors, and the target rows after them; gather the aux rows after the anchors; an anchor
--- that is current has none
-CREATE OR REPLACE TABLE "people__scd2c_script_events" AS WITH "events" AS (
-  SELECT "id", "seq" AS "_seq", 'new' AS "_origin", "_arrival", FALSE AS "_deleted", "name", "city",
-    CAST(NULL AS BIGINT) AS "_old_first", CAST(NULL AS BIGINT) AS "_old_end"
-  FROM "people__scd2c_script_input" WHERE NOT COALESCE("op" = 'D', FALSE)
-  UNION ALL SELECT "id", "seq", 'new', "_arrival", TRUE, NULL, NULL, NULL, NULL FROM "people__scd2c_script_input"
-  WHERE COALESCE("op" = 'D', FALSE))
+    WHERE (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger") > 1 GROUP BY "id"),
+  "stored_events" AS (
+    SELECT t."id", t."__scd2c_seq" AS "_seq",
+      CASE WHEN t."__scd2c_seq" < k."_seq" THEN 'anchor' ELSE 'target' END AS "_origin",
+      t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted", t."name", t."city", t."__start_at" AS "_old_first",
+      t."__end_at" AS "_old_end"
+    FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id"
+    UNION ALL SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", NULL,
+      NULL
+    FROM "touched_keys" AS k JOIN "people__scd2c_aux" AS a ON a."id" = k."id"),
+  "counted" AS (
+    SELECT *,
+      COUNT(CASE WHEN "_origin" = 'anchor' THEN 1 END) OVER (latest_first ROWS UNBOUNDED PRECEDING) AS "_anchors"
+    FROM "stored_events" WINDOW latest_first AS (PARTITION BY "id" ORDER BY "_seq" DESC))
 SELECT * FROM "events"
-UNION ALL SELECT t."id", t."__scd2c_seq",
-  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
-  t."name", t."city", t."__start_at", t."__end_at"
-FROM "people__scd2c_script_reach" AS r JOIN "people" AS t ON t."id" = r."id"
-WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor"
-UNION ALL SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", NULL, NULL
-FROM "people__scd2c_script_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
-WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
--- reconcile 4/5: find the events that share a key and a sequence; take out the losers of each tie: a delete beats an
+UNION ALL SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end"
+FROM "counted" WHERE "_anchors" = CASE WHEN "_origin" = 'anchor' THEN 1 ELSE 0 END;
+-- reconcile 3/4: find the events that share a key and a sequence; take out the losers of each tie: a delete beats an
 -- upsert; else a stored event beats its repeat
 CREATE OR REPLACE TABLE "people__scd2c_script_losers" AS WITH "ties" AS (
   SELECT "id", "_seq" FROM "people__scd2c_script_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1),
@@ -165,7 +161,7 @@ SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_fi
   "_differences", "_rival", CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
   (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "ranked" WHERE "_rank" > 1;
--- reconcile 5/5: refuse the batch if two upserts of a tie differ
+-- reconcile 4/4: refuse the batch if two upserts of a tie differ
 SELECT fail(COALESCE(why, 'refused'))
 FROM (SELECT CONCAT('two upserts for id = ', CAST("id" AS VARCHAR), ' at seq = ', CAST("_seq" AS VARCHAR),
   ' differ in ', "_differences",
@@ -330,13 +326,14 @@ FROM (SELECT 'another process has written to the flow meanwhile; run the script 
 -- commit 2/6: apply the outcome to people__scd2c_undo, while the claim is open
 MERGE INTO "people__scd2c_undo" AS t
 USING (
-  WITH "open_claim" AS (
-    SELECT TRUE AS "__scd2c_matched" FROM "people__scd2c_claims"
-    WHERE "lock_name" = 'people'
-      AND "token" = (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token') AND NOT "done")
   SELECT "id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_repeats", "__scd2c_deleted",
     "name", "city", "__scd2c_gone"
-  FROM "people__scd2c_script_parts_2" JOIN "open_claim" ON TRUE WHERE "__scd2c_part" = 'undo_outcome') AS s
+  FROM "people__scd2c_script_parts_2" WHERE "__scd2c_part" = 'undo_outcome'
+    AND (
+      SELECT COUNT(*) AS "value_1" FROM "people__scd2c_claims"
+      WHERE "lock_name" = 'people'
+        AND "token" = (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token') AND NOT "done")
+      > 0) AS s
   ON t."id" = s."id" AND t."__scd2c_seq" = s."__scd2c_seq" AND t."__scd2c_batch" = s."__scd2c_batch"
     AND t."__scd2c_arrival" = s."__scd2c_arrival"
 WHEN MATCHED AND s."__scd2c_gone" THEN DELETE
@@ -349,12 +346,13 @@ WHEN NOT MATCHED AND NOT s."__scd2c_gone" THEN INSERT ("id", "__scd2c_seq", "__s
 -- commit 3/6: apply the outcome to people__scd2c_aux, while the claim is open
 MERGE INTO "people__scd2c_aux" AS t
 USING (
-  WITH "open_claim" AS (
-    SELECT TRUE AS "__scd2c_matched" FROM "people__scd2c_claims"
-    WHERE "lock_name" = 'people'
-      AND "token" = (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token') AND NOT "done")
   SELECT "id", "__scd2c_seq", "__scd2c_deleted", "name", "city", "__scd2c_batch", "__scd2c_gone"
-  FROM "people__scd2c_script_parts_2" JOIN "open_claim" ON TRUE WHERE "__scd2c_part" = 'aux_outcome') AS s
+  FROM "people__scd2c_script_parts_2" WHERE "__scd2c_part" = 'aux_outcome'
+    AND (
+      SELECT COUNT(*) AS "value_1" FROM "people__scd2c_claims"
+      WHERE "lock_name" = 'people'
+        AND "token" = (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token') AND NOT "done")
+      > 0) AS s
   ON t."id" = s."id" AND t."__scd2c_seq" = s."__scd2c_seq"
 WHEN MATCHED AND s."__scd2c_gone" THEN DELETE
 WHEN MATCHED THEN UPDATE SET "__scd2c_deleted" = s."__scd2c_deleted", "name" = s."name", "city" = s."city",
@@ -365,12 +363,13 @@ WHEN NOT MATCHED AND NOT s."__scd2c_gone" THEN INSERT
 -- commit 4/6: apply the outcome to people, while the claim is open
 MERGE INTO "people" AS t
 USING (
-  WITH "open_claim" AS (
-    SELECT TRUE AS "__scd2c_matched" FROM "people__scd2c_claims"
-    WHERE "lock_name" = 'people'
-      AND "token" = (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token') AND NOT "done")
   SELECT "id", "name", "city", "__start_at", "__end_at", "__scd2c_seq", "__scd2c_batch", "__scd2c_gone"
-  FROM "people__scd2c_script_parts_2" JOIN "open_claim" ON TRUE WHERE "__scd2c_part" = 'outcome') AS s
+  FROM "people__scd2c_script_parts_2" WHERE "__scd2c_part" = 'outcome'
+    AND (
+      SELECT COUNT(*) AS "value_1" FROM "people__scd2c_claims"
+      WHERE "lock_name" = 'people'
+        AND "token" = (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token') AND NOT "done")
+      > 0) AS s
   ON t."id" = s."id" AND t."__start_at" = s."__start_at"
 WHEN MATCHED AND s."__scd2c_gone" THEN DELETE
 WHEN MATCHED THEN UPDATE SET "name" = s."name", "city" = s."city", "__end_at" = s."__end_at",
@@ -381,15 +380,15 @@ WHEN NOT MATCHED AND NOT s."__scd2c_gone" THEN INSERT
 -- commit 5/6: apply the outcome to people__scd2c_ledger, while the claim is open
 MERGE INTO "people__scd2c_ledger" AS t
 USING (
-  WITH "open_claim" AS (
-    SELECT TRUE AS "__scd2c_matched" FROM "people__scd2c_claims"
-    WHERE "lock_name" = 'people'
-      AND "token" = (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token') AND NOT "done")
   SELECT "batch", "batch_id", "kind", "token", "applied_at", "content", "source", "only_for_sink", "events", "skipped",
     "quarantined", "too_old", "forgotten", "repeated", "overruled", "late", "opened", "closed", "corrected",
     "__scd2c_gone"
-  FROM "people__scd2c_script_parts_2" JOIN "open_claim" ON TRUE WHERE "__scd2c_part" = 'ledger_outcome') AS s
-  ON t."batch" = s."batch"
+  FROM "people__scd2c_script_parts_2" WHERE "__scd2c_part" = 'ledger_outcome'
+    AND (
+      SELECT COUNT(*) AS "value_1" FROM "people__scd2c_claims"
+      WHERE "lock_name" = 'people'
+        AND "token" = (SELECT "token" FROM "people__scd2c_script_parts" WHERE "__scd2c_part" = 'token') AND NOT "done")
+      > 0) AS s ON t."batch" = s."batch"
 WHEN NOT MATCHED THEN INSERT ("batch", "batch_id", "kind", "token", "applied_at", "content", "source", "only_for_sink",
   "events", "skipped", "quarantined", "too_old", "forgotten", "repeated", "overruled", "late", "opened", "closed",
   "corrected") VALUES (s."batch", s."batch_id", s."kind", s."token", s."applied_at", s."content", s."source",
@@ -401,7 +400,6 @@ UPDATE "people__scd2c_claims" SET "done" = TRUE WHERE "lock_name" = 'people'
 DROP TABLE IF EXISTS "people__scd2c_script_parts";
 DROP TABLE IF EXISTS "people__scd2c_script_input";
 DROP TABLE IF EXISTS "people__scd2c_script_batch_id";
-DROP TABLE IF EXISTS "people__scd2c_script_reach";
 DROP TABLE IF EXISTS "people__scd2c_script_events";
 DROP TABLE IF EXISTS "people__scd2c_script_losers";
 DROP TABLE IF EXISTS "people__scd2c_script_tagged";

@@ -29,8 +29,9 @@ type Capabilities struct {
 	// SkipsBlocks is set if a scan passes over the blocks whose least and greatest values rule them out.
 	// Rows are then written in order.
 	SkipsBlocks bool
-	// BoundsMerges is set if a Merge reads less of its table when it is given constant bounds.
-	BoundsMerges bool
+	// SkipsFiles is set if a statement passes over the files whose statistics a constant rules out. The engine logs
+	// those for good, and so has them only for a table's Bounded columns and its Bucket.
+	SkipsFiles bool
 	// MergesByName is set if a * in a Merge stands for all the table's columns, each from the one of its name.
 	MergesByName bool
 	// RowID names a hidden column that identifies a row throughout a transaction, if there is one.

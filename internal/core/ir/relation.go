@@ -15,6 +15,8 @@ type Output struct {
 type Scan struct {
 	Table *Table
 	Alias string
+	// Near, if set, is a work table. Rows whose Spread it lacks are not wanted, and may be left out.
+	Near *Table
 }
 
 // Named gives a shaped relation a name, so that it can be read like a table.

@@ -25,6 +25,8 @@ type Table struct {
 	View Relation
 	// Cluster names the column by which an engine that skips blocks should keep the rows in order.
 	Cluster string
+	// Spread is the keys by whose Bucket an engine that skips files should keep the rows together.
+	Spread  []value.Column
 	Amended bool // most of its rows are changed in place, once
 	// Guarded tables have their Key, and their Unique column, enforced on every engine.
 	Guarded bool

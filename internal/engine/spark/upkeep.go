@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
@@ -14,10 +15,17 @@ import (
 
 // Compact takes old files only from scd2c's own tables, and no sooner than the table's retention allows.
 func (*cluster) Compact(table string, own bool) []string {
-	if own {
-		return []string{"OPTIMIZE " + table, "VACUUM " + table}
+	const optimize = "SET spark.databricks.delta.optimize."
+	statements := []string{
+		optimize + "maxFileSize = " + strconv.Itoa(64<<20), // so that each file has few buckets
+		// Rows that were clustered together are left alone from this size on. By default that is 100 GB.
+		optimize + "clustering.mergeStrategy.minCubeSize.threshold = " + strconv.Itoa(1<<30),
+		"OPTIMIZE " + table,
 	}
-	return []string{"OPTIMIZE " + table}
+	if own {
+		return append(statements, "VACUUM "+table)
+	}
+	return statements
 }
 
 // Purge is needed since a delete only marks rows, and old versions and failed writes keep the files that had them.

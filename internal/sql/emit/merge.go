@@ -2,26 +2,23 @@ package emit
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 func (p printer) merge(s ir.Merge) string {
-	var on, set, columns, values []string
+	var on []ir.Expr
+	var set, columns, values []string
 	for _, name := range outputNames(s.Rows) {
 		column, given := p.Quote(name), ir.Given+"."+p.Quote(name)
-		if _, stored := s.Into.Column(name); !stored {
+		if c, stored := s.Into.Column(name); !stored {
 			continue
 		} else if slices.Contains(s.Into.Key, name) {
-			on = append(on, ir.Written+"."+column+" = "+given)
+			on = append(on, ir.Refer(c.Column).Match(ir.Written, ir.Given))
 		} else {
 			set = append(set, column+" = "+given)
 		}
 		columns, values = append(columns, column), append(values, given)
-	}
-	if s.Within.Exists() && !s.Within.Is(ir.True) {
-		on = append(on, p.expr(s.Within))
 	}
 	inserted := Block(List(columns)) + " VALUES " + Block(List(values))
 	// A program names the columns, since a migration or a user may have given the table more.
@@ -29,7 +26,7 @@ func (p printer) merge(s ir.Merge) string {
 		set, inserted = []string{"*"}, "*"
 	}
 	text := "MERGE INTO " + p.source(s.Into.As(ir.Written)) +
-		" USING " + Block(p.query(s.Rows)) + " AS " + ir.Given + " ON " + strings.Join(on, " AND ")
+		" USING " + Block(p.query(s.Rows)) + " AS " + ir.Given + " ON " + p.expr(ir.And(append(on, s.Within)...))
 	unmatched := " WHEN NOT MATCHED"
 	if s.Gone.Exists() {
 		gone := p.expr(s.Gone.In(ir.Given))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Layout is the stored tables of one flow. A table that the flow does not need is nil.
@@ -76,10 +77,13 @@ func (l *Layout) layOutEvents() {
 	l.Target = l.table(l.Flow.Target.Name, purpose, ir.Names(l.Keys, s.First), l.VisibleColumns(), first,
 		l.Indexed(s.Seq), ir.Optional(s.Time, s.Clock), ir.Optional(l.Flags...), ir.Required(Batch))
 	l.Target.Cluster, l.Target.Amended, l.Target.Stem = s.End.Name, l.History(), l.Meta.WriterLock().Stem
+	for _, key := range l.Keys {
+		l.Target.Spread = append(l.Target.Spread, value.Column{Name: key.Name, Type: key.Type})
+	}
 	if !l.Flow.IsJoined() {
 		l.Aux = l.beside("aux", "the events that the target does not show: no-op upserts and tombstones",
 			ir.Names(l.Keys, s.Seq), l.Indexed(l.Keys, s.Seq), ir.Required(s.Deleted), l.payload(), ir.Required(Batch))
-		l.Aux.Cluster = s.Seq[0].Name
+		l.Aux.Cluster, l.Aux.Spread = s.Seq[0].Name, l.Target.Spread
 	}
 	if l.Flow.LogOrdered() && s.Time.Exists() { // its sequence starts with the epoch, which seldom changes
 		l.Aux.Cluster = s.Time.Name

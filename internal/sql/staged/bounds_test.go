@@ -30,7 +30,7 @@ func (*merges) Query(_ context.Context, rows ir.Relation, each func([]value.Valu
 func TestNoKeyOfAUserBoundsAMerge(t *testing.T) {
 	for table, isBounded := range map[*ir.Table]bool{people: false, ledger: true} {
 		db := &merges{within: map[string]ir.Expr{}}
-		s := New(db, ir.Capabilities{BoundsMerges: true})
+		s := New(db, ir.Capabilities{SkipsFiles: true})
 		s.Beside(people)
 		s.Begin()
 		run(t, s, ir.InsertInto(table, nil, ir.Tuple{ir.Int(7), ir.Str("Ann")}.As(table.All())))

@@ -63,6 +63,8 @@ type listing struct {
 	Part    string   `json:"part,omitempty"`
 	From    []string `json:"from,omitempty"` // the part's columns, if their names are other
 
+	Spread []value.Column `json:"spread,omitempty"` // set if the table has buckets
+
 	within ir.Expr
 }
 

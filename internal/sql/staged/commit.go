@@ -35,7 +35,7 @@ func (c *call) commit() {
 	for _, guarded := range []bool{false, true} {
 		for _, o := range outcomes {
 			if p := o.rows.stored; p != nil && o.table.Guarded == guarded {
-				listed, tables[p.table] = append(listed, o.listing()), true
+				listed, tables[p.table] = append(listed, c.listing(o)), true
 			}
 		}
 	}
@@ -56,11 +56,14 @@ func (c *call) commit() {
 	c.dropLeftovers(c.base.number)
 }
 
-func (o *outcome) listing() listing {
+func (s *Session) listing(o *outcome) listing {
 	t, p := o.table, o.rows.stored
 	l := listing{
 		Table: t.Name, Key: t.Key, Columns: t.All().Names(), Replaces: o.replaces, Shown: t.Schema != p.table.Schema,
-		Work: p.table.Name, Part: p.name, within: o.rows.within,
+		Work: p.table.Name, Part: p.name, within: o.rows.bounds().In(ir.Written),
+	}
+	if s.hasBuckets(t) {
+		l.Spread = t.Spread
 	}
 	if !slices.Equal(p.columns, o.rows.All().Names()) {
 		l.From = p.columns
@@ -122,7 +125,8 @@ func (c *call) claim(listed []listing, base, token ir.Expr) {
 // apply merges the outcomes of a claim into their tables, and marks it as done.
 func (c *call) apply(listed []listing, token ir.Expr) {
 	isOpen := ir.And(c.isLock(), claimToken.Eq(token), ir.Not(claimDone))
-	open := ir.With("open_claim", ir.SelectFrom(ir.Where(c.table.Rows(), isOpen), ir.Set(matched, ir.True)))
+	// After a join with the claim, an engine would take the outcome for too large to send to each task.
+	open := ir.Scalar(ir.Sort{Input: ir.Totals(ir.Where(c.table.Rows(), isOpen), ir.Count()).Rows}).Gt(ir.Int(0))
 	for _, l := range listed {
 		table := &ir.Table{Schema: c.table.Schema, Name: l.Table, Key: l.Key}
 		if l.Shown {
@@ -133,7 +137,14 @@ func (c *call) apply(listed []listing, token ir.Expr) {
 		}
 		columns := layout(table).All()
 		stored := part{&ir.Table{Schema: c.table.Schema, Name: cmp.Or(l.Work, l.Outcome)}, l.Part, l.From}
-		rows := stored.rows(ir.Join{Left: stored.table.Rows(), Right: open}, columns)
+		rows := stored.rows(columns, open)
+		if l.Spread != nil {
+			keys := ir.Refer(l.Spread...).Map(func(key ir.Expr) ir.Expr {
+				return ir.Col(rows.Outputs[slices.Index(l.Columns, key.Name)].Expr.Name, key.Type)
+			})
+			rows.Outputs = append(rows.Outputs, ir.BucketOf(keys).As(ir.Bucket.Name))
+			table.Columns = append(table.Columns, ir.Optional(ir.Bucket)...)
+		}
 		merge := ir.Merge{Into: table, Rows: rows, Within: l.within}
 		if l.Replaces {
 			merge.Gone = gone
@@ -163,6 +174,8 @@ func (c *call) reshape(step ir.Step) {
 		if c.err == nil {
 			c.base = claim{}
 		}
+	} else if change, isAlter := step.Statement.(ir.Alter); isAlter {
+		c.clearBuckets(change)
 	}
 	c.send(step)
 }

@@ -108,8 +108,8 @@ func (r *round) storeNow(group []*result) {
 	}
 	for _, stored := range group {
 		o, isCounted := r.outcomeWith(stored), len(group) == 1 && written > 0
-		if o != nil && stored.stored != nil && !r.script && (!isCounted || r.can.BoundsMerges) {
-			r.toAsk = append(r.toAsk, r.measure(o))
+		if o != nil && stored.stored != nil && !r.script && (!isCounted || r.can.SkipsFiles) {
+			r.toAsk = append(r.toAsk, r.measure(o)...)
 		}
 	}
 }

@@ -31,8 +31,8 @@
 //
 // session.go sorts the steps, and call.go sends them. work.go has the work tables, outcome.go the outcomes, and
 // relations.go the queries that stand in for writes. result.go has the results, compute.go the rounds, and sheet.go
-// the way in which results share a table. claim.go reads the claim, and commit.go writes it.
-// script.go does all this without an engine.
+// the way in which results share a table. bounds.go lets an engine skip files. claim.go reads the claim, and commit.go
+// writes it. script.go does all this without an engine.
 //
 // The package imports only core, and knows no engine.
 package staged

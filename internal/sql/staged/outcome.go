@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // The columns that an outcome has besides its table's.
@@ -162,36 +161,11 @@ func (s *Session) lastWrites(like *ir.Table, writes []write) write {
 	return s.newWrite(ir.Step{}, ir.SelectFrom(ir.Where(ranked, rank.Eq(ir.Int(1))), like.All().Outputs()))
 }
 
-// measure asks whether a stored outcome has rows, and between which keys.
-func (s *Session) measure(o *outcome) *result {
-	r, totals := o.rows, ir.Tuple{ir.Count()}
-	var bounded ir.Tuple
-	if s.can.BoundsMerges {
-		bounded = o.table.Bounded()
-	}
-	for _, c := range bounded {
-		totals = append(totals, ir.Min(c), ir.Max(c))
-	}
-	return s.question(s.newWrite(ir.Step{}, ir.Totals(s.read(r), totals...).Rows), func(row []value.Value) error {
-		if row[0].Text == "0" {
-			r.stored = nil
-			return nil
-		}
-		var terms []ir.Expr
-		for i, c := range bounded {
-			least, greatest := ir.Lit(row[2*i+1].Text, c.Type), ir.Lit(row[2*i+2].Text, c.Type)
-			terms = append(terms, ir.Test(ir.OpBetween, c.In(ir.Written), least, greatest))
-		}
-		r.within = ir.And(terms...)
-		return nil
-	})
-}
-
 // readStored is a stored table as the transaction sees it.
 func (c *call) readStored(scan ir.Scan) ir.Relation {
 	o := c.outcomeOf(scan.Table)
 	if o == nil || o.isEmpty() {
-		return scan
+		return c.near(scan)
 	}
 	written := c.read(c.settle(o)).Table
 	all := o.table.All()

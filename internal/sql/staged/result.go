@@ -26,7 +26,9 @@ type result struct {
 	each   func([]value.Value) error // if set, it is asked for, and not stored
 	order  []ir.Order                // in which it is asked for
 	value  ir.Expr                   // set for a variable
-	within ir.Expr                   // bounds the keys of an outcome
+
+	within  ir.Expr // bounds the keys of an outcome
+	buckets *result // of its keys, if they have been asked for
 }
 
 // write is the rows that one step gives a result.
@@ -228,7 +230,7 @@ func (s *Session) expander() ir.Rewriter {
 
 func (s *Session) rowsOf(r *result) ir.Relation {
 	if r.stored != nil {
-		return r.stored.rows(r.stored.table.Rows(), r.All())
+		return r.stored.rows(r.All())
 	} else if r.isEmpty() {
 		return shapedLike(r.Table, ir.SelectFrom(ir.Where(nil, ir.False)))
 	}

@@ -84,14 +84,14 @@ func (s *Session) pack(into *sheet, group []*result, parts []*part, makesTable b
 	return withDistinctNames(withPlainNulls(unionOf(inputs)))
 }
 
-// rows picks a part from the rows of its table, and gives its columns their own names.
-func (p *part) rows(rows ir.Relation, own ir.Tuple) ir.Relation {
+// rows picks a part from its table, and gives its columns their own names.
+func (p *part) rows(own ir.Tuple, conditions ...ir.Expr) ir.Project {
 	if p.name != "" {
-		rows = ir.Where(rows, partName.Eq(ir.Str(p.name)))
+		conditions = append(ir.Tuple{partName.Eq(ir.Str(p.name))}, conditions...)
 	}
 	outputs := own.Outputs()
 	for i, name := range p.columns {
 		outputs[i].Expr.Name = name
 	}
-	return ir.SelectFrom(rows, outputs)
+	return ir.SelectFrom(ir.Where(p.table.Rows(), conditions...), outputs)
 }
