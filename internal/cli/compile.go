@@ -26,7 +26,7 @@ func (a *app) intended(ctx context.Context, named plan.Dialect, consult bool) (*
 	if err != nil {
 		return nil, nil, err
 	}
-	return schema.New(f), cmp.Or(emit.Sealed(named).Open(), dialect, emit.Sealed(dialects.All()[0]).Open()), nil
+	return schema.New(f), cmp.Or(emit.Sealed(named).Open(), dialect), nil
 }
 
 func (a *app) planCommand() *cobra.Command {

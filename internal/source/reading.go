@@ -5,7 +5,6 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
@@ -51,7 +50,7 @@ func FirstReading(s *spec.Spec) format.Config {
 	specPath, _ := filepath.Abs(s.Settings.SpecPath) // without a present folder there are none
 	aboveSpec := flow.Folders(specPath)
 	config.FindsFolder = func(folder flow.PathField) bool {
-		named := slices.ContainsFunc(s.Names(), func(name string) bool { return strings.EqualFold(name, folder.Name) })
+		named := value.HasName(s.Names(), folder.Name)
 		return named || !format.IsDelivery(folder, s.Settings.Source.Snapshots) && !slices.Contains(aboveSpec, folder)
 	}
 	return config

@@ -73,7 +73,8 @@ func (c *checker) checkEvents() {
 		f.DeleteTie = winner
 	}
 	f.Quarantine = c.choice(c.top.get("on_bad_row"), "error", "quarantine") == "quarantine"
-	f.OnNewColumn = flow.NewColumns(cmp.Or(c.choice(c.top.get("on_new_column"), "error", "add", "ignore"), "error"))
+	onNewColumn := c.choice(c.top.get("on_new_column"), "error", "add", "ignore")
+	f.OnNewColumn = cmp.Or(flow.NewColumns(onNewColumn), flow.RefuseNewColumns)
 	f.KeepUndo = c.duration(c.top.get("keep_undo"), flow.DefaultKeepUndo)
 
 	c.checkColumns()

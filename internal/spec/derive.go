@@ -87,7 +87,7 @@ func (c *checker) checkDerivedSecrets() {
 	conditions, _ := c.flow.Expressions()
 	for _, d := range c.flow.Derive {
 		reads := func(e *flow.Expression) bool { return e.Expr.Mentions(d.Name) }
-		read := indexFold(c.readDerived, d.Name) >= 0 || slices.ContainsFunc(conditions, reads)
+		read := value.HasName(c.readDerived, d.Name) || slices.ContainsFunc(conditions, reads)
 		if c.find(d.Name).Secret && !read && !c.columnsIncomplete && len(c.errors) == 0 {
 			c.fail(c.top.keyOf("secret"), codeConflict, "to store the result, give it a name of its own under derive",
 				"what derive computes for %s is secret, so it is not stored, and nothing reads it", quote(d.Name))

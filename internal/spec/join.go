@@ -89,7 +89,7 @@ func (c *checker) checkOn(in input, section *node) []flow.Derivation {
 	mistakes := len(c.errors)
 	var seen []string
 	for _, e := range c.named(section) {
-		given, i := c.overInputs(e.value, expr.Use{}), indexFold(in.Keys, e.key.text)
+		given, i := c.overInputs(e.value, expr.Use{}), value.IndexName(in.Keys, e.key.text)
 		switch t := given.Expr.Type; {
 		case len(in.Keys) == 0 || !c.distinct(&seen, e.key, e.key.text, section.label):
 		case i < 0:
@@ -104,7 +104,7 @@ func (c *checker) checkOn(in input, section *node) []flow.Derivation {
 		}
 	}
 	for _, key := range in.Keys {
-		if indexFold(seen, key) < 0 && len(c.errors) == mistakes && section != nil && section.kind != brokenKind {
+		if !value.HasName(seen, key) && len(c.errors) == mistakes && section != nil && section.kind != brokenKind {
 			c.fail(section, codeFansOut, hint, "%s lacks the key %s of %s, so a row could match several",
 				section.label, quote(key), in.Target)
 		}
@@ -171,7 +171,7 @@ func (c *checker) checkJoinedColumns() {
 		for _, d := range j.Select {
 			names = append(names, d.Name)
 		}
-		if i := indexFold(names, c.text(n)); i >= 0 {
+		if i := value.IndexName(names, c.text(n)); i >= 0 {
 			return expr.Column(value.Column{Name: names[i], Type: j.Select[i].Expr.Type})
 		} else if n.text != "" {
 			c.fail(n, codeUnknownColumn, diag.Choose(n.text, "columns of select", names),
@@ -242,7 +242,7 @@ func (c *checker) canRead(n *node, mention expr.Mention) bool {
 	for _, in := range c.inputs {
 		aliases = append(aliases, in.alias)
 	}
-	i := indexFold(aliases, mention.Of)
+	i := value.IndexName(aliases, mention.Of)
 	if i < 0 {
 		hint := "a column of from has no prefix, and a join can read only the joins above it"
 		if meant := diag.Suggest(mention.Of, aliases[1:]); meant != "" {
@@ -257,7 +257,7 @@ func (c *checker) canRead(n *node, mention expr.Mention) bool {
 	for _, column := range in.Readable() {
 		names = append(names, column.Name)
 	}
-	if indexFold(names, mention.Name) >= 0 {
+	if value.HasName(names, mention.Name) {
 		return true
 	}
 	if column, isRead := in.Column(mention.Name); isRead && !column.Retired {

@@ -100,7 +100,7 @@ func (s *Spec) Names() (names []string) {
 		mentioned = append(mentioned, s.mentions(entry.text)...)
 	}
 	for _, name := range append(mentioned, s.root.textOf("valid_time"), s.VersionColumn()) {
-		if name != "" && indexFold(names, name) < 0 {
+		if name != "" && !value.HasName(names, name) {
 			names = append(names, s.partial.Spelled(name))
 		}
 	}
@@ -119,10 +119,6 @@ func (s *Spec) mentions(entry string) (names []string) {
 		names = append(names, mention.Name)
 	}
 	return names
-}
-
-func indexFold(names []string, name string) int {
-	return slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
 const maxSpecBytes = 1 << 20

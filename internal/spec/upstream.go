@@ -11,6 +11,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // loader parses a spec, and once each those that it joins.
@@ -27,7 +28,7 @@ func (v Vars) LoadAny(path string) (*Spec, error) {
 	text, _ := readFile(path) // Load says what is wrong with it
 	l, share := newLoader(v), maps.Clone(v)
 	_, _ = l.parse(path, text)
-	maps.DeleteFunc(share, func(name, _ string) bool { return indexFold(l.declared, name) < 0 })
+	maps.DeleteFunc(share, func(name, _ string) bool { return !value.HasName(l.declared, name) })
 	return share.Load(path)
 }
 

@@ -106,7 +106,7 @@ func (r *report) nonEmptyList(n *node) []*node {
 // choice returns one of the options, or "".
 func (r *report) choice(n *node, options ...string) string {
 	text := r.text(n)
-	if i := indexFold(options, text); i >= 0 {
+	if i := value.IndexName(options, text); i >= 0 {
 		return options[i]
 	}
 	if text != "" {
@@ -251,7 +251,7 @@ const duplicateHint = "names match without regard to case; keep one, or rename i
 
 // distinct reports a name that is already among those seen, and otherwise adds it.
 func (r *report) distinct(seen *[]string, at *node, name, where string) bool {
-	if indexFold(*seen, name) >= 0 {
+	if value.HasName(*seen, name) {
 		r.fail(at, codeDuplicate, duplicateHint, "%s appears twice in %s", quote(name), where)
 		return false
 	}

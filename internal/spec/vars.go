@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Vars are values for a spec's variables, by name. They come before the environment's, and those before the defaults.
@@ -32,10 +33,10 @@ func (v Vars) Among(texts map[string]string) (map[string]Vars, error) {
 		_, _ = l.parse(path, []byte(texts[path])) // a mistake shows when the spec is parsed with its share
 		declared := l.declared
 		all, shares[path] = append(all, declared...), maps.Clone(v)
-		maps.DeleteFunc(shares[path], func(name, _ string) bool { return indexFold(declared, name) < 0 })
+		maps.DeleteFunc(shares[path], func(name, _ string) bool { return !value.HasName(declared, name) })
 	}
 	for _, name := range slices.Sorted(maps.Keys(v)) {
-		if indexFold(all, name) < 0 {
+		if !value.HasName(all, name) {
 			return nil, diag.Spec.Errorf("no spec declares the variable %s", quote(name)).
 				WithHint("%s", varHint(name, all))
 		}
@@ -91,7 +92,7 @@ func (c *checker) readVars(root *node, given Vars) map[string]variable {
 
 func (c *checker) refuseUndeclared(root *node, given Vars, declared []string) {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if indexFold(declared, name) < 0 {
+		if !value.HasName(declared, name) {
 			c.fail(root.keyOf("vars"), codeVariable, varHint(name, declared),
 				"a value is given for the variable %s, which the spec does not declare", quote(name))
 		}

@@ -283,21 +283,11 @@ func (j *Joiner) describedKey() ir.Expr { return ir.DescribedNotNull(j.w.Keys.Na
 
 // refuse holds some rows to what derive asks of a batch's. Its messages quote no value, which a forget could not reach.
 func (j *Joiner) refuse(rows func(...ir.Expr) ir.Relation, what string, exprs ...ir.Expr) (steps []ir.Step) {
-	add := func(when ir.Expr, why string) {
-		message := ir.Concat(ir.Str(what+" cannot be computed at "), j.describedKey(), ir.Str(": "+why))
-		check := ir.Refuse(rows(when), nil,
+	for _, d := range work.Uncomputable(ir.Tuple(exprs).Map(j.aliased)...) {
+		message := ir.Concat(ir.Str(what+" cannot be computed at "), j.describedKey(), ir.Str(": "+d.Message))
+		check := ir.Refuse(rows(d.When), nil,
 			"have the expression pass over such a value, or correct it upstream", message)
 		steps = append(steps, ir.Match.Step(check, "refuse a row for which %s cannot be computed", what))
-	}
-	exprs = ir.Tuple(exprs).Map(j.aliased)
-	for _, d := range work.Disputes(exprs...) {
-		add(d.When, d.Message)
-	}
-	for _, e := range exprs {
-		ir.EachParse(e, ir.True, func(parse, reached ir.Expr) {
-			add(ir.And(reached, parse.Args[0].NotNull(), ir.Not(ir.Holds(ir.Parses(parse)))),
-				"a value cannot be cast to "+parse.Type.String())
-		})
 	}
 	return steps
 }

@@ -131,21 +131,13 @@ func (m Migration) refuseFailedFills(pair schema.TablePair) (steps []ir.Step) {
 			check := m.refuseAtKey(both, what, ", so they are not one column", hint)
 			steps = append(steps, ir.Prepare.Step(check, "refuse a row of %s that has both names' values", pair.Old))
 		}
-		refuse := func(when ir.Expr, why string) {
+		for _, d := range work.Uncomputable(overOld(pair, fill.Expr)) {
 			what := fmt.Sprintf("derive %q cannot be filled in %s at ", fill.Name, pair.Old)
 			hint := m.hintFor(pair.Old, "have the expression pass over such a value")
-			check := m.refuseAtKey(ir.Where(pair.Old.Rows(), rows, when), what, ": "+why, hint)
+			check := m.refuseAtKey(ir.Where(pair.Old.Rows(), rows, d.When), what, ": "+d.Message, hint)
 			steps = append(steps, ir.Prepare.Step(check,
 				"refuse a row of %s for which %s cannot be derived", pair.Old, fill.Name))
 		}
-		formula := overOld(pair, fill.Expr)
-		for _, d := range work.Disputes(formula) {
-			refuse(d.When, d.Message)
-		}
-		ir.EachParse(formula, ir.True, func(parse, reached ir.Expr) {
-			why := "a value cannot be cast to " + parse.Type.String()
-			refuse(ir.And(reached, parse.Args[0].NotNull(), ir.Not(ir.Holds(ir.Parses(parse)))), why)
-		})
 	}
 	return steps
 }

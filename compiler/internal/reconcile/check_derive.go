@@ -83,13 +83,11 @@ func newDerived(w *work.Space, d flow.Derivation, late bool) derived {
 
 // castFailures finds the texts that an expression would cast to what they are not.
 func castFailures(w *work.Space, name string, e ir.Expr) (failures []defect) {
-	ir.EachParse(e, ir.True, func(parse, reached ir.Expr) {
-		text := parse.Args[0]
-		message := ir.Concat(ir.Str(fmt.Sprintf("derive %q: ", name)), quoted(w, text, "a value"),
-			ir.Str(" cannot be cast to "+parse.Type.String()))
-		fails := ir.And(reached, text.NotNull(), ir.Not(ir.Holds(ir.Parses(parse))))
-		failures = append(failures, defect{fails, message})
-	})
+	for _, cast := range ir.TextCastsIn(e) {
+		message := ir.Concat(ir.Str(fmt.Sprintf("derive %q: ", name)), quoted(w, cast.Parse.Args[0], "a value"),
+			ir.Str(" cannot be cast to "+cast.Parse.Type.String()))
+		failures = append(failures, defect{cast.Fails, message})
+	}
 	return failures
 }
 

@@ -24,6 +24,17 @@ func Disputes(exprs ...ir.Expr) (disputes []Dispute) {
 	return disputes
 }
 
+// Uncomputable is the Disputes of some expressions, and then a test for each text that they cannot cast.
+func Uncomputable(exprs ...ir.Expr) []Dispute {
+	tests := Disputes(exprs...)
+	for _, e := range exprs {
+		for _, cast := range ir.TextCastsIn(e) {
+			tests = append(tests, Dispute{cast.Fails, "a value cannot be cast to " + cast.Parse.Type.String()})
+		}
+	}
+	return tests
+}
+
 // AggregateExpressions lists the expressions of the named aggregates, or of all.
 func (w *Space) AggregateExpressions(names ...string) (exprs []ir.Expr) {
 	for _, a := range w.Aggregates {

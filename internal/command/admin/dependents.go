@@ -77,7 +77,6 @@ func (c *command) findDownstream(ctx context.Context) (flows []session.Config, e
 			config.Spec = own
 		}
 		flows = append(flows, config)
-		c.addf("take the values out of the joined flow %s", d.Name)
 	}
 	return flows, err
 }
@@ -136,9 +135,9 @@ func (c *command) followTypes(ctx context.Context) error {
 	return c.Load(ctx)
 }
 
-// followDownstream has each joined flow follow an erasure, and then do more. It adds no line for the list of them.
+// followDownstream has each joined flow follow an erasure, and then do more.
 func (c *command) followDownstream(ctx context.Context, then layoutAction) error {
-	joined, err := (&command{Session: c.Session}).findDownstream(ctx)
+	joined, err := c.findDownstream(ctx)
 	if err != nil {
 		return err
 	}

@@ -53,6 +53,9 @@ func Forget(ctx context.Context, config session.Config, keys [][]string, act boo
 		steps := compiler.For(l).Forget(c.State.Meaning, erasure)
 		c.SQL = c.Script(steps)
 		joined, err := c.findDownstream(ctx)
+		for _, d := range joined {
+			c.addf("take the values out of the joined flow %s", d.Spec.Target)
+		}
 		if err != nil || !act {
 			return err
 		}
@@ -171,7 +174,7 @@ func (c *command) eraseCopies(ctx context.Context, l *schema.Layout) error {
 	if err := c.LoadReaders(ctx); err != nil { // one may have come before the commit
 		return err
 	}
-	joined, err := (&command{Session: c.Session}).findDownstream(ctx)
+	joined, err := c.findDownstream(ctx)
 	if err != nil {
 		return err
 	}

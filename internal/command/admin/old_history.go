@@ -29,14 +29,6 @@ type oldTable struct {
 	own     *flow.Meaning // if it is the target of another flow
 }
 
-func findColumn(columns []value.Column, name string) (value.Column, bool) {
-	i := slices.IndexFunc(columns, func(c value.Column) bool { return strings.EqualFold(c.Name, name) })
-	if i < 0 {
-		return value.Column{}, false
-	}
-	return columns[i], true
-}
-
 func (t *oldTable) names() []string { return ir.Refer(t.columns...).Names() }
 
 func readOldTable(ctx context.Context, s *session.Session, a Adoption) (*oldTable, error) {
@@ -60,20 +52,20 @@ func readOldTable(ctx context.Context, s *session.Session, a Adoption) (*oldTabl
 		candidates = [][2]string{{a.Start, a.End}}
 	}
 	for _, name := range []string{a.SurrogateKey, a.Deleted, a.Ignore} {
-		if _, has := findColumn(t.columns, name); !has && name != "" {
+		if _, has := value.FindColumn(t.columns, name); !has && name != "" {
 			return nil, diag.Spec.Errorf("%s has no column %q", a.Table, name).
 				WithHint("%s", diag.Choose(name, "columns", t.names()))
 		}
 	}
-	if deleted, has := findColumn(t.columns, cmp.Or(a.Deleted, t.output.Deleted)); has {
+	if deleted, has := value.FindColumn(t.columns, cmp.Or(a.Deleted, t.output.Deleted)); has {
 		t.Deleted = deleted.Name
 	}
-	if id, has := findColumn(t.columns, a.SurrogateKey); has {
+	if id, has := value.FindColumn(t.columns, a.SurrogateKey); has {
 		t.ID, t.output.SurrogateKey = id.Name, id.Name
 	}
 	for _, names := range candidates {
-		start, hasStart := findColumn(t.columns, names[0])
-		if end, hasEnd := findColumn(t.columns, names[1]); hasStart && hasEnd {
+		start, hasStart := value.FindColumn(t.columns, names[0])
+		if end, hasEnd := value.FindColumn(t.columns, names[1]); hasStart && hasEnd {
 			t.Start, t.End, t.start = start.Name, end.Name, start.Type
 			return t, nil
 		}
@@ -99,8 +91,7 @@ func storedMeaning(ctx context.Context, s *session.Session, table flow.TableName
 func (t *oldTable) isData(c value.Column, next flow.Output) bool {
 	added := []string{t.Start, t.End, t.Deleted, t.output.Current, t.output.SurrogateKey, t.output.ChangedAt,
 		next.Current, next.SurrogateKey, next.Deleted, next.ChangedAt}
-	isNamed := func(name string) bool { return strings.EqualFold(name, c.Name) }
-	return !strings.HasPrefix(strings.ToLower(c.Name), "dbt_") && !slices.ContainsFunc(added, isNamed)
+	return !strings.HasPrefix(strings.ToLower(c.Name), "dbt_") && !value.HasName(added, c.Name)
 }
 
 // resolve completes the spec from the old table.
@@ -110,9 +101,8 @@ func (t *oldTable) resolve(s *session.Session, a Adoption) (*flow.Flow, error) {
 		found.Version = value.Timestamp.Type()
 	}
 	for _, c := range t.columns {
-		isNamed := func(name string) bool { return strings.EqualFold(name, c.Name) }
-		isData := t.isData(c, s.Spec.Partial().Output) && !isNamed(a.Ignore)
-		isNeeded := c.Name != t.Start && slices.ContainsFunc(s.Spec.Names(), isNamed) // such as dbt_updated_at
+		isData := t.isData(c, s.Spec.Partial().Output) && !strings.EqualFold(a.Ignore, c.Name)
+		isNeeded := c.Name != t.Start && value.HasName(s.Spec.Names(), c.Name) // such as dbt_updated_at
 		if !s.Spec.HasColumns() && (isData || isNeeded) {
 			if t.own != nil { // a catalog does not tell every type apart
 				was, _ := t.own.Column(c.Name)
@@ -122,7 +112,7 @@ func (t *oldTable) resolve(s *session.Session, a Adoption) (*flow.Flow, error) {
 		}
 	}
 	if name := s.Spec.VersionColumn(); name != "" && !s.Spec.HasColumns() { // the input has it, and no history does
-		if _, has := findColumn(found.Columns, name); !has {
+		if _, has := value.FindColumn(found.Columns, name); !has {
 			found.Columns = append(found.Columns, value.Column{Name: name, Type: found.Version})
 		}
 	}
@@ -136,7 +126,7 @@ func (t *oldTable) resolve(s *session.Session, a Adoption) (*flow.Flow, error) {
 			WithHint("put the time first in sequence_by, and leave out valid_time")
 	}
 	for _, c := range next.Columns {
-		if _, has := findColumn(t.columns, c.Name); has || !c.Stored {
+		if _, has := value.FindColumn(t.columns, c.Name); has || !c.Stored {
 			continue
 		}
 		isColumn := func(e flow.Expression) bool { return e.Label() == c.Name }
@@ -172,10 +162,8 @@ func (t *oldTable) derivesKey(f *flow.Flow, key flow.Column) bool {
 	if !derived || !f.IsKey(key) {
 		return false
 	}
-	parses := false
-	ir.EachParse(d.Expr, ir.True, func(_, _ ir.Expr) { parses = true })
-	return !parses && !slices.ContainsFunc(f.Columns, func(input flow.Column) bool {
-		_, has := findColumn(t.columns, input.Name)
+	return len(ir.TextCastsIn(d.Expr)) == 0 && !slices.ContainsFunc(f.Columns, func(input flow.Column) bool {
+		_, has := value.FindColumn(t.columns, input.Name)
 		_, replaced := f.Derivation(input.Name)
 		return d.Expr.Mentions(input.Name) && (!has || replaced || !input.Stored)
 	})
@@ -215,7 +203,7 @@ func (t *oldTable) describeChanges(p *command, l *schema.Layout) {
 	var kept, texts []string
 	for _, c := range t.columns {
 		name, hasRole := becomes[c.Name]
-		now, isKept := findColumn(l.Visible("").Columns, cmp.Or(name, c.Name))
+		now, isKept := value.FindColumn(l.Visible("").Columns, cmp.Or(name, c.Name))
 		switch {
 		case c.Name == t.Deleted && name == "" && l.History():
 			p.addf("leave out the column %s, and show its deletes as gaps; output.deleted keeps them as rows", c.Name)
@@ -245,7 +233,7 @@ func (t *oldTable) describeChanges(p *command, l *schema.Layout) {
 	if t.ID != "" {
 		p.addf("keep the ids in %s; a new version gets 32 hex digits, "+
 			"as does an old one whose start a late event moves", t.ID)
-		if id, _ := findColumn(t.columns, t.ID); id.Type.Kind != value.Text {
+		if id, _ := value.FindColumn(t.columns, t.ID); id.Type.Kind != value.Text {
 			p.addf("hold the ids as text, so facts must too: compared with a number, " +
 				"an id such as 3aa6… fails, or is taken for 3")
 		}

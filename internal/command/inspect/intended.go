@@ -7,6 +7,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/dialects"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/source/capture"
@@ -16,7 +17,7 @@ import (
 )
 
 // Intended is the flow as run would apply it. If consulted, the database supplies the types that
-// the spec leaves open and what earlier commands left behind, and its dialect is returned too.
+// the spec leaves open, what earlier commands left behind, and the dialect, which else is the default one.
 func Intended(ctx context.Context, config session.Config, consult bool) (f *flow.Flow, d emit.Dialect, err error) {
 	if consult {
 		err = config.With(ctx, session.Read, func(s *session.Session) error {
@@ -29,7 +30,7 @@ func Intended(ctx context.Context, config session.Config, consult bool) (f *flow
 		}
 	}
 	f, err = intendedFlow(ctx, &session.Session{Config: config})
-	return f, nil, err
+	return f, emit.Sealed(dialects.All()[0]).Open(), err
 }
 
 func intendedFlow(ctx context.Context, s *session.Session) (*flow.Flow, error) {

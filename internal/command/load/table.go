@@ -100,9 +100,7 @@ func namesAndTypes(described []engine.Column) (names []string, columns []value.C
 }
 
 // ReadsFrom reports whether any column of a flow is read from the input's column of this name.
-func ReadsFrom(f *flow.Flow, name string) bool {
-	return slices.ContainsFunc(f.SourceNames(), func(from string) bool { return strings.EqualFold(from, name) })
-}
+func ReadsFrom(f *flow.Flow, name string) bool { return value.HasName(f.SourceNames(), name) }
 
 func checkColumns(table string, f *flow.Flow, names []string) error {
 	mappings := f.Source.Mappings

@@ -14,9 +14,13 @@ import (
 
 // retrying repeats attempt, on a new connection, while the failure is one that may pass.
 func (r *run) retrying(ctx context.Context, attempt func() error) error {
-	pauses := retry.RunPauses()
-	for try := 1; ; try++ {
-		err := r.reconnect(ctx)
+	beforePause := func(message string) {
+		r.monitor.Retrying()
+		r.session.Notef("%s", message)
+		_ = r.session.Disconnect() // the connection may be broken
+	}
+	return retry.Run(ctx, beforePause, func(exhausted bool) (again bool, err error) {
+		err = r.reconnect(ctx)
 		if err == nil {
 			err = attempt()
 		}
@@ -28,17 +32,9 @@ func (r *run) retrying(ctx context.Context, attempt func() error) error {
 		moving := errors.Is(err, joiner.ErrMoving)
 		contested := err != nil && diag.From(err).Kind == diag.Lock && !errors.Is(err, engine.ErrFileLocked) && !moving
 		passing := retry.Transient(err) || moving || errors.Is(err, engine.ErrFileLocked) && r.job.Follow
-		if !passing && !contested || r.mode != durable || try >= retry.RunTries && (contested || !r.job.Follow) {
-			return err
-		}
-		pause := pauses.NextBackOff()
-		r.monitor.Retrying()
-		r.session.Notef("trying again in %s: %v", pause, err)
-		_ = r.session.Disconnect() // the connection may be broken
-		if err := retry.Sleep(ctx, pause); err != nil {
-			return err
-		}
-	}
+		givesUp := exhausted && (contested || !r.job.Follow)
+		return (passing || contested) && r.mode == durable && !givesUp, err
+	})
 }
 
 // reconnect also takes in what forget and compact have done to the flow meanwhile.

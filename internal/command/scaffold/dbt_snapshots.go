@@ -11,6 +11,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/dialects"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/emit"
@@ -132,16 +133,12 @@ func (s *snapshot) readKeys() error {
 			columns, s.derive = []string{name}, s.derive+entry
 		}
 		for _, column := range columns {
-			if !s.isKey(column) {
+			if !value.HasName(s.keys, column) {
 				s.keys = append(s.keys, column)
 			}
 		}
 	}
 	return nil
-}
-
-func (s *snapshot) isKey(column string) bool {
-	return slices.ContainsFunc(s.keys, func(key string) bool { return strings.EqualFold(key, column) })
 }
 
 func (s *snapshot) readSource() error {
@@ -197,7 +194,7 @@ func (s *snapshot) readStrategy() error {
 		for _, column := range c.CheckCols {
 			if !isSQLName(column) {
 				return diag.Spec.Errorf("check_cols has %q, which is no column", column).WithHint("list only columns")
-			} else if !s.isKey(unquoted(column)) {
+			} else if !value.HasName(s.keys, unquoted(column)) {
 				s.track = append(s.track, unquoted(column))
 			}
 		}

@@ -13,7 +13,6 @@ import (
 	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/dialects"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -47,8 +46,8 @@ func (s *DBTSources) Add(ctx context.Context, config session.Config) error {
 	if err != nil {
 		return err
 	}
-	w := sourceWriter{Layout: schema.New(f), dialect: cmp.Or(dialect, emit.Sealed(dialects.All()[0]).Open()),
-		home: home, freshness: "{warn_after: " + period(s.WarnAfter) + ", error_after: " + period(s.ErrorAfter) + "}"}
+	w := sourceWriter{Layout: schema.New(f), dialect: dialect, home: home,
+		freshness: "{warn_after: " + period(s.WarnAfter) + ", error_after: " + period(s.ErrorAfter) + "}"}
 	w.target()
 	for _, a := range w.Aggregates {
 		w.table(a.Table, a.Table)

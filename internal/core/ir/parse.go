@@ -16,17 +16,22 @@ func Parses(parse Expr) Expr {
 	return fits
 }
 
-// EachParse visits the OpParse operations in e, inner ones first, each with the condition under which it counts:
-// one in a branch that is not taken, or after the argument that decides an AND, an OR or a COALESCE, does not.
-func EachParse(e, reached Expr, visit func(parse, reached Expr)) {
+// TextCast is an OpParse, with the condition under which its text is no value of its type.
+type TextCast struct{ Parse, Fails Expr }
+
+// TextCastsIn lists those of e, inner ones first. One in a branch that is not taken does not fail,
+// nor does one after the argument that decides an AND, an OR or a COALESCE.
+func TextCastsIn(e Expr) []TextCast { return textCastsIn(e, True) }
+
+func textCastsIn(e, reached Expr) (casts []TextCast) {
 	for i, arg := range e.Args {
 		test := branchTest(e, i)
 		if test.Exists() {
-			EachParse(arg, And(reached, test), visit)
+			casts = append(casts, textCastsIn(arg, And(reached, test))...)
 			reached = And(reached, Not(test))
 			continue
 		}
-		EachParse(arg, reached, visit)
+		casts = append(casts, textCastsIn(arg, reached)...)
 		switch e.Op {
 		case OpAnd:
 			reached = And(reached, arg.Else(True))
@@ -37,8 +42,9 @@ func EachParse(e, reached Expr, visit func(parse, reached Expr)) {
 		}
 	}
 	if e.Op == OpParse {
-		visit(e, reached)
+		casts = append(casts, TextCast{e, And(reached, e.Args[0].NotNull(), Not(Holds(Parses(e))))})
 	}
+	return casts
 }
 
 // branchTest is the condition of the CASE branch whose result is argument i. It is absent for any other argument.

@@ -1,8 +1,8 @@
 // Package retry paces the attempts at an operation that may fail for a while.
 //
 // The first and the longest pause go in, and the pause before each further
-// attempt comes out. The caller keeps the loop, because it decides which errors
-// are worth another attempt:
+// attempt comes out. The caller decides which errors are worth another attempt,
+// and outside Run it also keeps the loop:
 //
 //	pauses := retry.Doubling(100*time.Millisecond, 15*time.Second)
 //	for attempt() != nil && retry.Sleep(ctx, pauses.NextBackOff()) == nil {
@@ -12,6 +12,7 @@ package retry
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"time"
 
@@ -39,11 +40,25 @@ func Doubling(first, longest time.Duration) Backoff {
 	return &backoff.ExponentialBackOff{InitialInterval: first, Multiplier: 2, MaxInterval: longest}
 }
 
-// RunTries is when a run that does not follow gives up. With RunPauses, that is after about half a minute.
-const RunTries = 9
+// runTries is when a run that does not follow gives up, which is after about half a minute.
+const runTries = 9
 
-// RunPauses are those between a run's tries.
-func RunPauses() Backoff { return Doubling(100*time.Millisecond, 15*time.Second) }
+// Run is the loop of a run. It repeats attempt while that asks for it, and tells of each pause before it begins.
+// Attempt hears whether it has had as many tries as a run that does not follow allows.
+func Run(ctx context.Context, tell func(string), attempt func(exhausted bool) (again bool, err error)) error {
+	pauses := Doubling(100*time.Millisecond, 15*time.Second)
+	for try := 1; ; try++ {
+		again, err := attempt(try >= runTries)
+		if !again {
+			return err
+		}
+		pause := pauses.NextBackOff()
+		tell(fmt.Sprintf("trying again in %s: %v", pause, err))
+		if err := Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
 
 // Sleep waits for d. If ctx ends first, it returns ctx's error.
 func Sleep(ctx context.Context, d time.Duration) error {

@@ -113,9 +113,7 @@ func (c *Config) RepeatedColumn(place diag.Place, name string) error {
 }
 
 // IsSecret reports whether the named column is one of Secrets.
-func (c *Config) IsSecret(name string) bool {
-	return slices.ContainsFunc(c.Secrets, func(secret string) bool { return strings.EqualFold(secret, name) })
-}
+func (c *Config) IsSecret(name string) bool { return value.HasName(c.Secrets, name) }
 
 // QuoteName makes an argument for a message of a field's name. A name that the flow does not know is a value,
 // since an export may be keyed by the secret.

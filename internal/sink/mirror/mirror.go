@@ -9,13 +9,13 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -178,8 +178,7 @@ func (m *mirror) shape(ctx context.Context, c *engine.Conn, table *ir.Table) err
 		return c.Exec(ctx, ir.Create{Table: table})
 	}
 	for _, column := range table.Columns {
-		isColumn := func(name string) bool { return strings.EqualFold(name, column.Name) }
-		if !slices.ContainsFunc(catalog.Columns(table), isColumn) {
+		if !value.HasName(catalog.Columns(table), column.Name) {
 			if err := c.Exec(ctx, ir.Alter{Table: table, Do: ir.AddColumn, Column: column}); err != nil {
 				return err
 			}

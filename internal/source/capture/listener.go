@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/source/capture/dblog"
 )
@@ -105,9 +105,7 @@ func (l *listener) change(c *dblog.Change) {
 
 // areKeys reports whether a unique index on some columns keeps the flow's keys apart.
 func (l *listener) areKeys(columns []string) bool {
-	isOther := func(name string) bool {
-		return !slices.ContainsFunc(l.keys, func(key string) bool { return strings.EqualFold(key, name) })
-	}
+	isOther := func(name string) bool { return !value.HasName(l.keys, name) }
 	return len(columns) > 0 && !slices.ContainsFunc(columns, isOther)
 }
 

@@ -34,8 +34,6 @@ type follower struct {
 	mustCopy, listens bool
 	given             string // the position of the last batch
 	gave, compared    time.Time
-	failures          int // since the last batch
-	pauses            retry.Backoff
 }
 
 func open(ctx context.Context, r source.Request) (source.Source, error) {
@@ -44,7 +42,7 @@ func open(ctx context.Context, r source.Request) (source.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &follower{Request: r, given: r.Position, pauses: retry.RunPauses()}
+	f := &follower{Request: r, given: r.Position}
 	f.share = share{server: server, list: r.Sharers, warn: r.Warn}
 	f.listener = &listener{
 		table: from.Table, mostRows: int64(r.Rows), batch: &buffer{},
@@ -94,24 +92,14 @@ func (f *follower) begin(ctx context.Context) (err error) {
 
 // retrying repeats attempt while its failure is one that may pass.
 func (f *follower) retrying(ctx context.Context, attempt func() error) error {
-	for {
-		err := attempt()
-		f.failures++
+	return retry.Run(ctx, f.Warn, func(exhausted bool) (again bool, err error) {
+		err = attempt()
 		if err == nil {
-			f.failures = 0
-			f.pauses.Reset()
-			return nil
+			return false, nil
 		}
 		mayPass := retry.Transient(err) || diag.From(err).Retryable // as when another process has the slot
-		if !mayPass || ctx.Err() != nil || !f.Follow && f.failures >= retry.RunTries {
-			return err
-		}
-		pause := f.pauses.NextBackOff()
-		f.Warn(fmt.Sprintf("trying again in %s: %v", pause, err))
-		if err := retry.Sleep(ctx, pause); err != nil {
-			return err
-		}
-	}
+		return mayPass && ctx.Err() == nil && (f.Follow || !exhausted), err
+	})
 }
 
 func (f *follower) Next(ctx context.Context) (b *source.Batch, err error) {

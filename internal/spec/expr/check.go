@@ -29,11 +29,11 @@ func (s scope) column(n *node) ir.Expr {
 			columns, of = joined, alias
 		}
 	}
-	i := slices.IndexFunc(columns, func(c value.Column) bool { return strings.EqualFold(c.Name, n.text) })
-	if i < 0 {
+	column, found := value.FindColumn(columns, n.text)
+	if !found {
 		panic(errorAt(n.offset, codeColumn, "add it to columns", "unknown column %s", diag.Quote(n.text)))
 	}
-	return ir.Col(columns[i].Name, columns[i].Type).In(of)
+	return ir.Col(column.Name, column.Type).In(of)
 }
 
 // check types a node. A bare NULL keeps the zero Type until its parent gives it one.

@@ -25,7 +25,8 @@ func (in *Input) Direct(
 	}
 	var odd []ir.Expr
 	for _, c := range in.Values {
-		given, found := typeOf(columns, c.Name)
+		inFile, found := value.FindColumn(columns, c.Name)
+		given := inFile.Type
 		widens := found && (given.WidensTo(c.Type) || given == ir.Text && c.Type.Kind == value.Text)
 		if !widens || strings.EqualFold(c.Name, number.Name) {
 			return nil, irregular, false
@@ -78,13 +79,4 @@ func outside(e ir.Expr, least, greatest string) ir.Expr {
 func isPlaceholder(e ir.Expr) ir.Expr {
 	encoded := base64.StdEncoding.EncodeToString([]byte(flow.DebeziumUnavailable))
 	return ir.Or(e.Eq(ir.Str(flow.DebeziumUnavailable)), e.Eq(ir.Str(encoded)))
-}
-
-func typeOf(columns []value.Column, name string) (_ value.Type, found bool) {
-	for _, c := range columns {
-		if strings.EqualFold(c.Name, name) {
-			return c.Type, true
-		}
-	}
-	return value.Type{}, false
 }

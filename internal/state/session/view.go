@@ -9,6 +9,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // OwnsView reports whether the object of a view's name is what a flow made in one of its forms, or there is none.
@@ -36,7 +37,7 @@ var sqlWord = regexp.MustCompile("\"(?:[^\"]|\"\")*\"|`(?:[^`]|``)*`|[^\\s,.;\"`
 // quotes, qualifiers and "x AS x".
 func selectWords(definition string) (words []string) {
 	tokens := sqlWord.FindAllString(definition, -1)
-	start := slices.IndexFunc(tokens, func(token string) bool { return strings.EqualFold(token, "select") })
+	start := value.IndexName(tokens, "select")
 	for i := start + 1; i < len(tokens); i++ {
 		last := len(words) - 1
 		switch {

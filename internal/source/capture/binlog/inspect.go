@@ -194,9 +194,7 @@ func (c *session) checkKeys(ctx context.Context, table flow.TableName, keys []st
 		indexes[row[0]] = append(indexes[row[0]], row[1])
 	}
 
-	isOther := func(name string) bool {
-		return !slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, name) })
-	}
+	isOther := func(name string) bool { return !value.HasName(keys, name) }
 	for _, columns := range indexes {
 		if len(keys) == 0 || !slices.ContainsFunc(columns, isOther) {
 			return indexes["PRIMARY"], nil

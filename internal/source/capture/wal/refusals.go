@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // check refuses a table whose changes the log would not tell whole, or whose writers would fail once it is published.
@@ -47,7 +48,7 @@ func (t *table) checkKeys(keys []string) error {
 	for i, key := range keys {
 		at := slices.Index(names, key)
 		if at < 0 {
-			at = slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, key) })
+			at = value.IndexName(names, key)
 		}
 		if at < 0 {
 			return diag.Schema.Errorf("the log of %s does not carry the key %q", t.Quoted, key).
