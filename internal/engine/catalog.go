@@ -2,12 +2,9 @@ package engine
 
 import (
 	"context"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -26,9 +23,10 @@ func (c Catalog) Has(t *ir.Table) bool { return t != nil && len(c.Columns(t)) > 
 
 // Catalog looks the tables up.
 func (c *Conn) Catalog(ctx context.Context, tables ...*ir.Table) (Catalog, error) {
-	if lister, is := c.db.driver.(Lister); is {
-		return lister.ListColumns(ctx, c, tables)
-	}
+	return c.db.driver.ListColumns(ctx, c, tables)
+}
+
+func (Defaults) ListColumns(ctx context.Context, c *Conn, tables []*ir.Table) (Catalog, error) {
 	catalog := Catalog{}
 	err := c.Query(ctx, c.catalogQuery(tables), func(row []value.Value) error {
 		owner, name := row[0].Text, row[1].Text
@@ -38,14 +36,10 @@ func (c *Conn) Catalog(ctx context.Context, tables ...*ir.Table) (Catalog, error
 		catalog[owner] = append(catalog[owner], name)
 		return nil
 	})
-	return catalog, err
-}
-
-// SchemasWith lists the schemas in which the account sees a table with the name of any of these, and perhaps others.
-func (c *Conn) SchemasWith(ctx context.Context, tables []*ir.Table) ([]string, error) {
-	schemas, err := c.db.driver.SchemasWith(ctx, c, tables)
-	slices.Sort(schemas)
-	return slices.Compact(schemas), err
+	if err != nil {
+		return nil, err
+	}
+	return catalog, nil
 }
 
 // spelledAsIn gives a column's name the capitals that it has in the last layout of its table.
@@ -83,67 +77,31 @@ func (c *Conn) catalogQuery(tables []*ir.Table) ir.Query {
 	return ir.Query{Rows: ir.Union{Inputs: each}}
 }
 
-// Column is a column of a user's table, with the type that holds all its values.
-type Column struct {
-	value.Column
-	InPrimaryKey bool
-	Declared     string // the type as the catalog spells it
-	InUTC        bool   // it holds instants, though its type has no zone
+// SchemasWith lists the schemas in which the account sees a table with the name of any of these, and perhaps others.
+func (c *Conn) SchemasWith(ctx context.Context, tables []*ir.Table) ([]string, error) {
+	schemas, err := c.db.driver.SchemasWith(ctx, c, tables)
+	slices.Sort(schemas)
+	return slices.Compact(schemas), err
 }
 
-// Describe lists the columns of a user's table, view or query.
-func (c *Conn) Describe(ctx context.Context, t *ir.Table) (columns []Column, err error) {
-	if t.Select != "" {
-		return c.describeQuery(ctx, t)
-	} else if t.Catalog != "" && !c.Capabilities().Catalogs {
-		return nil, diag.Spec.Errorf("%s names a catalog, and %s has none", t, c.db.Name()).
-			WithHint("write table or schema.table")
+func (Defaults) SchemasWith(ctx context.Context, c *Conn, tables []*ir.Table) (schemas []string, err error) {
+	isNamed := ir.False
+	for _, t := range tables {
+		isNamed = ir.Or(isNamed, t.IsListedRow())
 	}
-	if lister, is := c.db.driver.(Lister); is {
-		columns, err = lister.ListTypes(ctx, c, t)
-	} else {
-		columns, err = c.describe(ctx, t)
-	}
-	if err == nil && len(columns) == 0 {
-		err = diag.Schema.Errorf("%s has no table %s", c.db.Name(), t).
-			WithHint("check its name and schema, and that the account may read it")
-	}
-	return columns, err
-}
-
-func (c *Conn) describe(ctx context.Context, t *ir.Table) (columns []Column, err error) {
-	types := []value.Type{ir.Text, ir.Text, ir.Boolean, ir.Boolean}
-	err = c.querySQL(ctx, c.db.driver.Describe(c.dialect, t), types, func(row []value.Value) error {
-		columns = append(columns, Column{
-			Column: value.Column{Name: row[0].Text, Type: Holding(row[1].Text)}, Declared: row[1].Text,
-			InPrimaryKey: row[2].Text == "true", InUTC: row[3].Text == "true",
-		})
+	rows := ir.SelectFrom(ir.Where(ir.CatalogTables.Rows(), isNamed), ir.Tuple{ir.CatalogSchema}.Outputs())
+	err = c.Query(ctx, ir.Query{Rows: rows}, func(row []value.Value) error {
+		schemas = append(schemas, row[0].Text)
 		return nil
 	})
-	return columns, err
-}
-
-// Columns is Describe without the keys.
-func (c *Conn) Columns(ctx context.Context, name flow.TableName) ([]value.Column, error) {
-	described, err := c.Describe(ctx, schema.Foreign(name))
-	columns := make([]value.Column, len(described))
-	for i, column := range described {
-		columns[i] = column.Column
-	}
-	return columns, err
-}
-
-// ListColumns is a Driver's Describe from information_schema.columns, as c. Outputs are those after the name.
-func ListColumns(d emit.Dialect, t *ir.Table, outputs ...string) string {
-	return fmt.Sprintf("SELECT column_name, %s FROM %s AS c WHERE %s ORDER BY ordinal_position",
-		emit.List(outputs), emit.TableName(d, t.ListedIn()), emit.Expression(d, t.Listed()))
+	return schemas, err
 }
 
 // HasRowIDs reports whether the engine numbers the rows of a user's table, which has the given columns.
 // A view has no such numbers.
 func (c *Conn) HasRowIDs(ctx context.Context, name flow.TableName, columns []value.Column) (bool, error) {
 	id := c.Capabilities().RowID
-	if id == "" || slices.ContainsFunc(columns, func(c value.Column) bool { return strings.EqualFold(c.Name, id) }) {
+	if _, isHidden := value.FindColumn(columns, id); id == "" || isHidden {
 		return false, nil
 	}
 	return c.IsTable(ctx, name)
@@ -156,6 +114,11 @@ func (c *Conn) IsTable(ctx context.Context, name flow.TableName) (bool, error) {
 	}
 	kinds, err := c.Texts(ctx, c.db.driver.IsTable(c.dialect, schema.Foreign(name)))
 	return len(kinds) > 0, err
+}
+
+func (Defaults) IsTable(d emit.Dialect, t *ir.Table) string {
+	return "SELECT table_type FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND " +
+		emit.Expression(d, t.Listed())
 }
 
 // Dependents names the objects that keep some columns of a table from being dropped or retyped.
@@ -174,10 +137,12 @@ func (c *Conn) Dependents(ctx context.Context, t *ir.Table, columns []string) (o
 
 // ViewDefinition is the text of a view, as the engine spells it, or "" if there is no such view.
 func (c *Conn) ViewDefinition(ctx context.Context, t *ir.Table) (string, error) {
-	if lister, is := c.db.driver.(Lister); is {
-		return lister.ListView(ctx, c, t)
-	}
-	texts, err := c.Texts(ctx, c.db.driver.ViewDefinition(c.dialect, t))
+	return c.db.driver.ListView(ctx, c, t)
+}
+
+func (Defaults) ListView(ctx context.Context, c *Conn, t *ir.Table) (string, error) {
+	listed := emit.Expression(c.dialect, t.Listed())
+	texts, err := c.Texts(ctx, "SELECT view_definition FROM information_schema.views WHERE "+listed)
 	return strings.Join(texts, ""), err
 }
 
@@ -185,33 +150,4 @@ func (c *Conn) ViewDefinition(ctx context.Context, t *ir.Table) (string, error) 
 // of a user's table. It is false if the engine does not tell.
 func (c *Conn) MayGainRows(ctx context.Context, values ir.Relation) (bool, error) {
 	return c.db.driver.MayGainRows(ctx, c, values)
-}
-
-var floatType = regexp.MustCompile(`(?i)^(float|real)\b`)
-
-// IsFloat reports whether the column holds floats of 32 bits.
-func (c Column) IsFloat() bool { return floatType.MatchString(c.Declared) }
-
-// exactType leaves out the types that hold more than they say, such as nanoseconds, and those that print otherwise.
-var exactType = regexp.MustCompile(`(?i)^(boolean|uuid|jsonb|date|double( precision)?` +
-	`|(u?(tiny|small|medium|big)?int(eger)?|numeric|decimal)(\([\d,]+\))?( unsigned)?` +
-	`|(time|datetime|timestamp)(\([0-6]\))?( with(out)? time zone)?)$`)
-
-// CastsTo reports whether a cast gives each of the column's values as its text would, if it is in the type's range.
-func (c Column) CastsTo(t value.Type) bool {
-	if declared, err := value.ParseType(c.Declared); c.Type == ir.Text {
-		return err == nil && t.Length > 0 && declared.WidensTo(t)
-	}
-	widens := c.Type.WidensTo(t) && t != ir.Double && c.Type.Kind != value.Date
-	isAlike := c.Type == t || c.Type.IsTimestamp() && t.IsTimestamp()
-	return (widens || isAlike) && exactType.MatchString(c.Declared)
-}
-
-// Holding drops a text's length, so that the source can widen it, and takes a type that scd2c lacks as text.
-func Holding(catalogType string) value.Type {
-	t, err := value.ParseType(strings.TrimSuffix(catalogType, " zerofill"))
-	if err != nil || t.Kind == value.Text {
-		return value.Text.Type()
-	}
-	return t
 }

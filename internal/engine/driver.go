@@ -44,8 +44,10 @@ type Driver interface {
 	SchemasWith(ctx context.Context, c *Conn, tables []*ir.Table) ([]string, error)
 	// IsTable is a query that has a row if a name is that of a table which holds its own rows.
 	IsTable(d emit.Dialect, t *ir.Table) string
-	// ViewDefinition is the query for the text of a view.
-	ViewDefinition(d emit.Dialect, t *ir.Table) string
+	// These answer Conn.Catalog, Conn.Describe and Conn.ViewDefinition. Some engines show those only by commands.
+	ListColumns(ctx context.Context, c *Conn, tables []*ir.Table) (Catalog, error)
+	ListTypes(ctx context.Context, c *Conn, t *ir.Table) ([]Column, error)
+	ListView(ctx context.Context, c *Conn, t *ir.Table) (string, error)
 	// Tables is staged.Database's.
 	Tables(ctx context.Context, c *Conn, t *ir.Table, prefix string) ([]string, error)
 	// WorkInMemory is the setting that says where later work tables go, on an engine with that capability.
@@ -67,38 +69,8 @@ func (Defaults) WorkInMemory(bool) string                                      {
 func (Defaults) Compact(string, bool) []string                                 { return nil }
 func (Defaults) Purge(context.Context, *Conn, []*ir.Table) error               { return nil }
 
-func (Defaults) SchemasWith(ctx context.Context, c *Conn, tables []*ir.Table) (schemas []string, err error) {
-	isNamed := ir.False
-	for _, t := range tables {
-		isNamed = ir.Or(isNamed, t.IsListedRow())
-	}
-	rows := ir.SelectFrom(ir.Where(ir.CatalogTables.Rows(), isNamed), ir.Tuple{ir.CatalogSchema}.Outputs())
-	err = c.Query(ctx, ir.Query{Rows: rows}, func(row []value.Value) error {
-		schemas = append(schemas, row[0].Text)
-		return nil
-	})
-	return schemas, err
-}
-
-func (Defaults) IsTable(d emit.Dialect, t *ir.Table) string {
-	return "SELECT table_type FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND " +
-		emit.Expression(d, t.Listed())
-}
-
-func (Defaults) ViewDefinition(d emit.Dialect, t *ir.Table) string {
-	return "SELECT view_definition FROM information_schema.views WHERE " + emit.Expression(d, t.Listed())
-}
-
 func (Defaults) Stream(ctx context.Context, c *Conn, q string, t []value.Type, each func([]value.Value) error) error {
 	return c.querySQL(ctx, q, t, each)
-}
-
-// Lister is the Driver of an engine that shows its catalog by commands, and not to queries.
-// It answers Conn.Catalog, Conn.Describe and Conn.ViewDefinition.
-type Lister interface {
-	ListColumns(ctx context.Context, c *Conn, tables []*ir.Table) (Catalog, error)
-	ListTypes(ctx context.Context, c *Conn, t *ir.Table) ([]Column, error)
-	ListView(ctx context.Context, c *Conn, t *ir.Table) (string, error)
 }
 
 // File is the Driver of an embedded database. Only one process can have it open, for all of its connections.

@@ -1,17 +1,12 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/retry"
-	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
@@ -57,32 +52,3 @@ func (c *Conn) blameQuery(err error) error {
 }
 
 func mayPass(err error) bool { return retry.Transient(err) || errors.Is(err, context.Canceled) }
-
-// describeQuery asks for none of a query's rows. No catalog has its columns.
-func (c *Conn) describeQuery(ctx context.Context, t *ir.Table) (columns []Column, err error) {
-	none := "SELECT * FROM " + emit.TableName(c.dialect, t) + " AS " + ir.Given + " LIMIT 0"
-	err = c.send(ctx, none, func(ctx context.Context, sql string) error {
-		rows, err := c.sendQuery(ctx, sql)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = rows.Close() }() // Err reports what matters
-		types, err := rows.ColumnTypes()
-		for _, reported := range types {
-			declared, inUTC := c.db.driver.ResultType(strings.ToLower(reported.DatabaseTypeName()))
-			if precision, scale, has := reported.DecimalSize(); has && declared == "decimal" {
-				declared += fmt.Sprintf("(%d,%d)", precision, scale)
-			}
-			column := value.Column{Name: reported.Name(), Type: Holding(declared)}
-			columns = append(columns, Column{Column: column, Declared: declared, InUTC: inUTC})
-		}
-		rows.Next() // some engines report a failure only now
-		return cmp.Or(rows.Err(), err)
-	})
-	if err != nil && !mayPass(err) { // no row has been read, so the text is at fault
-		failure := diag.Spec.Errorf("%w", err).OrHint("give one SELECT that the database's own client would take")
-		failure.Values = nil
-		return nil, failure
-	}
-	return columns, err
-}

@@ -41,12 +41,24 @@ func (c *Conn) Run(ctx context.Context, steps []ir.Step, found RowFunc) error {
 // It is left out if a table that MakeEmpty made is still empty, and that makes it pointless:
 // most batches have no tie, truncate or gap, and planning a statement can cost more than running it.
 // Without transactions, its refusal may be the error of a later query, or of the commit.
-func (c *Conn) RunOne(ctx context.Context, step *ir.Step, found RowFunc) error {
+func (c *Conn) RunOne(ctx context.Context, step *ir.Step) error {
 	p := c.printOnce(step)
 	if slices.ContainsFunc(p.needs, c.isEmpty) {
 		return nil
 	}
-	return c.runStep(ctx, p, found)
+	return c.runStep(ctx, p, nil)
+}
+
+// RunEach is RunOne for each step of some lists.
+func (c *Conn) RunEach(ctx context.Context, lists ...[]ir.Step) error {
+	for _, steps := range lists {
+		for i := range steps {
+			if err := c.RunOne(ctx, &steps[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (c *Conn) runStep(ctx context.Context, step printed, found RowFunc) (err error) {

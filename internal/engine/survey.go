@@ -23,7 +23,7 @@ func (c *Conn) Survey(ctx context.Context, tables ...*ir.Table) (Catalog, error)
 }
 
 // Recall is Catalog, but does not ask again for the tables of the last Survey.
-func (c *Conn) Recall(ctx context.Context, tables ...*ir.Table) (catalog Catalog, err error) {
+func (c *Conn) Recall(ctx context.Context, tables ...*ir.Table) (Catalog, error) {
 	if err := c.resume(ctx); err != nil {
 		return nil, err
 	}
@@ -32,10 +32,13 @@ func (c *Conn) Recall(ctx context.Context, tables ...*ir.Table) (catalog Catalog
 		_, isKnown := surveyed[t.String()]
 		return isKnown
 	})
-	catalog = Catalog{}
-	if len(others) > 0 {
-		catalog, err = c.Catalog(ctx, others...)
+	if len(others) == 0 {
+		return maps.Clone(surveyed), nil
+	}
+	catalog, err := c.Catalog(ctx, others...)
+	if err != nil {
+		return nil, err
 	}
 	maps.Copy(catalog, surveyed)
-	return catalog, err
+	return catalog, nil
 }

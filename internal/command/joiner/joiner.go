@@ -42,7 +42,7 @@ func Behind(ctx context.Context, s *session.Session, l *schema.Layout) ([]Pendin
 }
 
 func look(ctx context.Context, c *engine.Conn, steps []ir.Step, inputs []program.JoinInput) ([]Pending, error) {
-	if err := run(ctx, c, steps); err != nil {
+	if err := c.RunEach(ctx, steps); err != nil {
 		return nil, err
 	}
 	all := make([]Pending, len(inputs))
@@ -59,17 +59,6 @@ func look(ctx context.Context, c *engine.Conn, steps []ir.Step, inputs []program
 		}
 	}
 	return behind, err
-}
-
-func run(ctx context.Context, c *engine.Conn, lists ...[]ir.Step) error {
-	for _, steps := range lists {
-		for i := range steps {
-			if err := c.RunOne(ctx, &steps[i], nil); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // Joiner refreshes one flow, time after time.
@@ -111,11 +100,11 @@ func (j *Joiner) Refresh(ctx context.Context) (entry *store.Entry, err error) {
 		entry, err = books.Batch(ctx, last+1)
 	}
 	if err == nil && !j.acknowledged && !j.DryRun { // also for a run that was killed just before this
-		err = run(ctx, b.conn, b.Acknowledge)
+		err = b.conn.RunEach(ctx, b.Acknowledge)
 		j.acknowledged = err == nil
 	}
 	if err == nil && !j.indexed && !j.DryRun {
-		err = run(ctx, b.conn, b.Index)
+		err = b.conn.RunEach(ctx, b.Index)
 		j.indexed = err == nil
 	}
 	return entry, err
@@ -151,7 +140,7 @@ func (b *batch) apply(ctx context.Context) error {
 
 // transact needs only one round where a transaction sees the database at one moment.
 func (b *batch) transact(ctx context.Context) error {
-	if err := run(ctx, b.conn, b.Begin); err != nil {
+	if err := b.conn.RunEach(ctx, b.Begin); err != nil {
 		return err
 	}
 	for round := 0; ; round++ {
@@ -178,9 +167,9 @@ func (b *batch) transact(ctx context.Context) error {
 		return err
 	}
 	if !b.erases {
-		return run(ctx, b.conn, b.Expect, b.Write)
+		return b.conn.RunEach(ctx, b.Expect, b.Write)
 	}
-	if err := run(ctx, b.conn, b.Expect, b.Erase); err != nil || b.DryRun {
+	if err := b.conn.RunEach(ctx, b.Expect, b.Erase); err != nil || b.DryRun {
 		return err
 	}
 	// The last failure may quote an erased key. A flow that a script has made has no table for it.
@@ -237,15 +226,15 @@ func (b *batch) round(ctx context.Context, round int, behind []Pending) error {
 	steps := b.Again
 	if round == 0 {
 		if b.DryRun || b.first {
-			return run(ctx, b.conn, b.All, b.Advance)
+			return b.conn.RunEach(ctx, b.All, b.Advance)
 		} else if untraced, err := b.has(ctx, b.Untraced); err != nil {
 			return err
 		} else if untraced {
-			return run(ctx, b.conn, b.All, b.Advance)
+			return b.conn.RunEach(ctx, b.All, b.Advance)
 		}
 		steps = b.Some
 	}
-	if err := run(ctx, b.conn, steps, b.Advance); err != nil {
+	if err := b.conn.RunEach(ctx, steps, b.Advance); err != nil {
 		return err
 	}
 	// Only now is it sure that the records were there while they were read.

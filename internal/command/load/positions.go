@@ -112,10 +112,10 @@ func (l *Loader) movePosition(ctx context.Context, name, to string) error {
 	}
 	err = l.Session.Conn.Assign(ctx, ir.Assign(program.PositionName, ir.Str(name)),
 		ir.Assign(program.OldPosition, ir.Str(l.Positions[name])), ir.Assign(program.Position, ir.Str(to)))
-	for i := 0; i < len(steps.Position) && err == nil; i++ {
-		err = l.Session.Conn.RunOne(ctx, &steps.Position[i], nil)
+	if err != nil {
+		return err
 	}
-	return err
+	return l.Session.Conn.RunEach(ctx, steps.Position)
 }
 
 // spellings is what a batch adds to those of earlier batches. Those are read only once the batch has a use for them.

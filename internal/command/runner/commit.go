@@ -272,7 +272,7 @@ func (s slicing) runSteps(ctx context.Context, slice int64, deleted *deletions) 
 			err = s.session.Conn.ShedCache(ctx, s.input.Rows)
 		}
 		if err == nil {
-			err = s.session.Conn.RunOne(ctx, step, nil)
+			err = s.session.Conn.RunOne(ctx, step)
 		}
 		if err != nil {
 			return err

@@ -222,7 +222,7 @@ func (f *file) Describe(d emit.Dialect, t *ir.Table) string {
 	const isKey = `EXISTS (SELECT 1 FROM duckdb_constraints() AS k WHERE k.constraint_type = 'PRIMARY KEY'
 		AND k.schema_name = c.table_schema AND k.table_name = c.table_name
 		AND list_contains(k.constraint_column_names, c.column_name))`
-	return engine.ListColumns(d, t, "data_type", isKey, "FALSE")
+	return engine.ColumnsQuery(d, t, "data_type", isKey, "FALSE")
 }
 
 // Dependents lists no view, since none is ever in the way. An index keeps every column of its table as it is,

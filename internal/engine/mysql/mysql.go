@@ -107,7 +107,7 @@ func (*server) WorkInMemory(on bool) string {
 
 func (*server) Describe(d emit.Dialect, t *ir.Table) string {
 	const typeName = "IF(column_type = 'tinyint(1)', 'boolean', column_type)" // which is how the server keeps BOOLEAN
-	return engine.ListColumns(d, t, typeName, "column_key = 'PRI'", "column_type LIKE 'timestamp%'")
+	return engine.ColumnsQuery(d, t, typeName, "column_key = 'PRI'", "column_type LIKE 'timestamp%'")
 }
 
 func (*server) ResultType(reported string) (declared string, inUTC bool) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
@@ -46,9 +47,10 @@ func (*server) IsTable(d emit.Dialect, t *ir.Table) string {
 	return "SELECT relkind::TEXT FROM pg_class WHERE relkind IN ('r', 'p', 'm') AND oid = " + regclass(d, t)
 }
 
-// ViewDefinition does without the standard catalog, which shows it only to the view's owner.
-func (*server) ViewDefinition(d emit.Dialect, t *ir.Table) string {
-	return "SELECT pg_get_viewdef(" + regclass(d, t) + ")"
+// ListView does without the standard catalog, which shows it only to the view's owner.
+func (*server) ListView(ctx context.Context, c *engine.Conn, t *ir.Table) (string, error) {
+	texts, err := c.Texts(ctx, "SELECT pg_get_viewdef("+regclass(c.Dialect(), t)+")")
+	return strings.Join(texts, ""), err
 }
 
 // shortTransaction is how long the table's present writers get to end, since a busy table always has some.

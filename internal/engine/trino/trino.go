@@ -73,7 +73,7 @@ func (c *cluster) Connect(ctx context.Context) (*engine.Link, error) {
 
 func (c *cluster) Describe(d emit.Dialect, t *ir.Table) string {
 	const typeName = `regexp_replace(replace(data_type, 'varbinary', 'blob'), '^(time|timestamp)[(].*[)]', '$1')`
-	return engine.ListColumns(d, t, typeName, "FALSE", "FALSE")
+	return engine.ColumnsQuery(d, t, typeName, "FALSE", "FALSE")
 }
 
 // Compact takes old snapshots only from scd2c's own tables, and no sooner than the engine's default allows.
