@@ -10,7 +10,6 @@ package golden
 
 import (
 	"errors"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -81,7 +80,7 @@ func compare(dir string, vars spec.Vars, dialects []plan.Dialect) (map[string]st
 		return nil, nil, diag.Spec.Errorf("there is no folder %s", dir).
 			WithHint("give the folder that holds the .yaml files")
 	}
-	specs, saved, err := collect(dir + string(filepath.Separator)) // so that a link to a folder is followed
+	specs, saved, err := collect(dir)
 	if err != nil {
 		return nil, nil, diag.Spec.Wrap(err)
 	}
@@ -123,7 +122,7 @@ func compare(dir string, vars spec.Vars, dialects []plan.Dialect) (map[string]st
 
 // Pinned lists the dialects that have a snapshot in or below dir.
 func Pinned(dir string) ([]plan.Dialect, error) {
-	_, saved, err := collect(dir + string(filepath.Separator))
+	_, saved, err := collect(dir)
 	return pinned(saved), err
 }
 
@@ -146,17 +145,9 @@ func isOtherDialect(path string, want map[string]string) bool {
 
 func collect(dir string) (specs, saved map[string]string, err error) {
 	specs, saved = map[string]string{}, map[string]string{}
-	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && path != dir && strings.HasPrefix(entry.Name(), "."):
-			return filepath.SkipDir
-		case entry.IsDir():
-			return nil
-		}
-		isYAML := slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(path))
-		if !isYAML && !snapshotName.MatchString(entry.Name()) {
+	err = spec.EachFile(dir, func(path string) error {
+		isYAML := spec.IsYAML(path)
+		if !isYAML && !snapshotName.MatchString(filepath.Base(path)) {
 			return nil
 		}
 		text, err := os.ReadFile(path)

@@ -57,6 +57,15 @@ func TestALaterDialectIsCheckedOnceItHasASnapshot(t *testing.T) {
 	want(t, "postgres.sql")(Check("."))
 }
 
+func TestTheSpecsAreThoseThatARunOfTheFolderTakes(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "capitals.YAML", goodSpec)
+	write(t, ".draft.yaml", "target: t\n")
+	write(t, ".old/flow.yaml", goodSpec)
+	want(t, "capitals.duckdb.sql capitals.plan.txt")(Update("."))
+	want(t, "")(Check("."))
+}
+
 func TestOnlyUpdateWrites(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "a/flow.yaml", goodSpec)

@@ -12,6 +12,7 @@ import (
 	"github.com/scd2c/scd2c/internal/command/folder"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/render"
+	"github.com/scd2c/scd2c/internal/spec"
 )
 
 func parallelFlag(command *cobra.Command) *int {
@@ -40,7 +41,7 @@ func (a *app) eachFlow(args []string, how overFolder, do func(*app) error) error
 		if err := a.open(args[0]); err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(args[1:], folder.IsYAML); i >= 0 { // a shell's expansion of flows/*.yaml
+		if i := slices.IndexFunc(args[1:], spec.IsYAML); i >= 0 { // a shell's expansion of flows/*.yaml
 			return diag.Spec.Errorf("%s is a spec, but stands where data belongs", args[1+i]).
 				WithHint("name one spec, and then its data files; for several flows, give their folder")
 		}

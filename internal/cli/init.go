@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/scd2c/scd2c/internal/command/folder"
 	"github.com/scd2c/scd2c/internal/command/scaffold"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
@@ -47,9 +46,9 @@ func (a *app) initCommand() *cobra.Command {
 				return errors.New("a topic needs both --kafka and --topic")
 			case len(samples) != 1:
 				return errors.New("name one sample file, or give --table, --query, --topic or --dbt")
-			case manifest != "" && (output == "" || folder.IsYAML(output)):
+			case manifest != "" && (output == "" || spec.IsYAML(output)):
 				return errors.New("--dbt writes a spec for each snapshot, so name a folder with -o")
-			case len(args) == 1 && folder.IsYAML(args[0]):
+			case len(args) == 1 && spec.IsYAML(args[0]):
 				return diag.Spec.Errorf("%s is a spec, but stands where a sample of data belongs", args[0]).
 					WithHint("name the spec to write with -o")
 			case captures && (sourceDB == "" || query != ""):

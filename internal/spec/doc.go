@@ -13,10 +13,11 @@
 // is typed, and every default is filled in. Restore gives the same guarantees for a
 // flow.Meaning that was stored as JSON.
 //
-// Text becomes a tree of located values in yaml.go, tree.go and node.go, and vars.go and substitute.go put
-// the variables in. keys.go lists the keys of each section, and values.go reads one value. check.go goes through the
-// spec from top to bottom, with a file for each section. A new key goes into keys.go, the file of its section,
-// flow.schema.json and docs/spec.md; a test holds them together. upstream.go finds the flows that join.go joins.
+// folder.go finds specs, and load.go reads one. Its text becomes a tree of located values in yaml.go, tree.go and
+// node.go, and vars.go and substitute.go put the variables in. keys.go lists the keys of each section, and values.go
+// reads one value. check.go goes through the spec from top to bottom, with a file for each section. A new key goes into
+// keys.go, the file of its section, flow.schema.json and docs/spec.md; a test holds them together. upstream.go finds
+// the flows that join.go joins.
 //
 // The package opens no file but specs, and imports no driver or dialect.
 package spec

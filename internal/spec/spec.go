@@ -2,15 +2,9 @@ package spec
 
 import (
 	_ "embed" // for Schema
-	"errors"
-	"io"
-	"io/fs"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/spec/expr"
@@ -121,90 +115,7 @@ func (s *Spec) mentions(entry string) (names []string) {
 	return names
 }
 
-const maxSpecBytes = 1 << 20
-
 // Schema is the JSON Schema of a spec, for editors.
 //
 //go:embed flow.schema.json
 var Schema string
-
-var specKey = regexp.MustCompile(`(?m)(^|[{,]\s*)\x{FEFF}?["']?(target|keys|sequence_by)["']?\s*:`)
-
-// Resembles tells a spec, even a wrong one, from the other YAML files of a folder.
-func Resembles(text string) bool { return specKey.MatchString(strings.ReplaceAll(text, "\x00", "")) }
-
-// Load reads and parses the spec in a file.
-func Load(path string) (*Spec, error) { return Vars(nil).Load(path) }
-
-// Load is the function of that name, with these values.
-func (v Vars) Load(path string) (*Spec, error) {
-	text, err := readFile(path)
-	if err == nil {
-		return v.Parse(path, text)
-	}
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = cause.Err
-	}
-	unreadable := diag.Spec.Errorf("cannot read the spec %q: %w", path, err)
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return nil, unreadable.
-			WithHint("name one spec in it; run, status, verify, plan, compile, export and golden take a folder")
-	}
-	return nil, unreadable.WithHint("name a YAML file; `scd2c init FILE` writes one from a sample")
-}
-
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	text, err := io.ReadAll(io.LimitReader(file, maxSpecBytes+1))
-	return text, errors.Join(err, file.Close())
-}
-
-// Parse reads a spec. path is shown in messages, and paths in the spec are relative to its folder.
-func Parse(path string, text []byte) (*Spec, error) { return Vars(nil).Parse(path, text) }
-
-// Parse is the function of that name, with these values. The spec, or one that it joins, must declare each of them.
-func (v Vars) Parse(path string, text []byte) (*Spec, error) { return v.ParseIn("", path, text) }
-
-// ParseIn is Parse as if dir were the working directory.
-func (v Vars) ParseIn(dir, path string, text []byte) (*Spec, error) {
-	l := newLoader(v)
-	l.dir = dir
-	s, mistakes := l.parse(path, text)
-	if mistakes != nil {
-		return nil, mistakes
-	}
-	return s, nil
-}
-
-func newLoader(v Vars) *loader { return &loader{vars: v, loaded: map[string]*Spec{}} }
-
-func (l *loader) parse(path string, text []byte) (*Spec, diag.List) {
-	c := &checker{report: report{path: path}}
-	root := c.readYAML(text)
-	if root != nil {
-		l.chain, l.declared = append(l.chain, path), append(l.declared, declaredVars(root)...)
-		filled := substitution{report: &c.report, vars: c.readVars(root, l.vars)}
-		root = filled.apply(root, "")
-		c.specs = l.loadUpstream(c, root)
-		l.checkAfter(c, root)
-		l.chain = l.chain[:len(l.chain)-1]
-		if len(l.chain) == 0 {
-			c.refuseUndeclared(root, l.vars, l.declared)
-		}
-		c.checkFlow(root)
-	}
-	if len(c.errors) > 0 {
-		return nil, c.errors.Sorted()
-	}
-	s := &Spec{Target: c.flow.Target, Settings: c.flow.Settings, root: root, partial: c.flow.Meaning, upstream: c.specs}
-	s.Keys, s.vars = s.namesIn("keys"), l.vars
-	if s.IsJoined() {
-		s.Keys = c.flow.Keys
-	}
-	versionIsOpen := c.flow.Source.Snapshots && s.VersionType().Kind == 0 && !s.HasVersionColumn()
-	s.complete = !c.columnsIncomplete && !versionIsOpen
-	return s, nil
-}

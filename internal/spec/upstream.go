@@ -1,9 +1,6 @@
 package spec
 
 import (
-	"errors"
-	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,26 +8,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/value"
 )
-
-// loader parses a spec, and once each those that it joins.
-type loader struct {
-	vars     Vars
-	dir      string   // from which relative paths are read, if not the working one
-	chain    []string // the paths of the specs that are being parsed
-	loaded   map[string]*Spec
-	declared []string // the variables of all
-}
-
-// LoadAny is Load for values of which the spec need declare only some.
-func (v Vars) LoadAny(path string) (*Spec, error) {
-	text, _ := readFile(path) // Load says what is wrong with it
-	l, share := newLoader(v), maps.Clone(v)
-	_, _ = l.parse(path, text)
-	maps.DeleteFunc(share, func(name, _ string) bool { return !value.HasName(l.declared, name) })
-	return share.Load(path)
-}
 
 // Upstream lists the specs that a joined flow names in from and join.
 func (s *Spec) Upstream() (specs []*Spec) {
@@ -110,9 +88,6 @@ func (l *loader) loadOne(c *checker, at *node, path string) *Spec {
 		return s
 	}
 	text, err := readFile(l.onDisk(path))
-	if cause, is := errors.AsType[*fs.PathError](err); is {
-		err = cause.Err
-	}
 	if err != nil {
 		c.fail(at, codeUpstream, "name the flow's YAML file, by its path from the folder "+filepath.Dir(c.path),
 			"cannot read the spec %s: %v", quote(at.text), err)

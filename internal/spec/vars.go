@@ -29,11 +29,8 @@ func (v Vars) Among(texts map[string]string) (map[string]Vars, error) {
 	shares := map[string]Vars{}
 	var all []string
 	for _, path := range slices.Sorted(maps.Keys(texts)) {
-		l := newLoader(v)
-		_, _ = l.parse(path, []byte(texts[path])) // a mistake shows when the spec is parsed with its share
-		declared := l.declared
-		all, shares[path] = append(all, declared...), maps.Clone(v)
-		maps.DeleteFunc(shares[path], func(name, _ string) bool { return !value.HasName(declared, name) })
+		share, declared := v.shareOf(path, []byte(texts[path]))
+		all, shares[path] = append(all, declared...), share
 	}
 	for _, name := range slices.Sorted(maps.Keys(v)) {
 		if !value.HasName(all, name) {
@@ -42,6 +39,14 @@ func (v Vars) Among(texts map[string]string) (map[string]Vars, error) {
 		}
 	}
 	return shares, nil
+}
+
+// shareOf gives the values that a spec declares, or that one which it joins does, and the names of all that they do.
+func (v Vars) shareOf(path string, text []byte) (share Vars, declared []string) {
+	l, share := newLoader(v), maps.Clone(v)
+	_, _ = l.parse(path, text) // a mistake shows when the spec is parsed with its share
+	maps.DeleteFunc(share, func(name, _ string) bool { return !value.HasName(l.declared, name) })
+	return share, l.declared
 }
 
 func declaredVars(root *node) (names []string) {

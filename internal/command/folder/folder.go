@@ -5,12 +5,9 @@
 package folder
 
 import (
-	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/spec"
@@ -34,11 +31,6 @@ func (f *Flow) Name() string {
 		return f.Path
 	}
 	return f.Spec.Target.String()
-}
-
-// IsYAML reports whether a path is named as specs are.
-func IsYAML(path string) bool {
-	return slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
 }
 
 // Load reads the specs in and below a folder, and puts them in order. A spec that is wrong
@@ -67,18 +59,11 @@ func Load(dir string, vars spec.Vars) ([]*Flow, error) {
 	return order(flows)
 }
 
-// find passes over hidden names, and YAML files that have none of a spec's main keys.
+// find passes over the YAML files that have none of a spec's main keys.
 func find(dir string) (texts map[string]string, unreadable map[string]error, err error) {
 	texts, unreadable = map[string]string{}, map[string]error{}
-	root := dir + string(filepath.Separator) // so that a link to a folder is followed
-	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || path == root {
-			return err
-		}
-		switch hidden := strings.HasPrefix(entry.Name(), "."); {
-		case hidden && entry.IsDir():
-			return filepath.SkipDir
-		case hidden || entry.IsDir() || !IsYAML(path):
+	err = spec.EachFile(dir, func(path string) error {
+		if !spec.IsYAML(path) {
 			return nil
 		}
 		if text, err := os.ReadFile(path); err != nil {
