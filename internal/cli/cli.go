@@ -1,9 +1,9 @@
 // Package cli is the command line: flags go in; results come out on standard output, messages on standard error,
 // and the exit code says who must act. The work itself is done by the packages under internal/command.
 //
-// cli.go lists the commands, and each has a file of its name, but for plan (compile.go), explain (show.go), export
-// (dbt.go) and those that act only with --yes (change.go). folder.go runs one on each flow of a folder. usage.go and
-// flags.go check a call, and output.go, json.go, rows.go and progress.go print.
+// cli.go lists the commands, and each has a file of its name, but for plan (compile.go), explain (show.go) and those
+// that act only with --yes (change.go). dbt.go is init for a dbt project. folder.go runs a command on each flow of a
+// folder. usage.go and flags.go check a call, and output.go, json.go, rows.go, summary.go and progress.go print.
 package cli
 
 import (

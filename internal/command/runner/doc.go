@@ -9,6 +9,7 @@
 //	attempt.go  leads the batch through all that follows, again after a lost connection (retry.go)
 //	open.go     makes the flow's tables, or scratch tables, ready; columns.go adds what the batch brings
 //	repeat.go   looks for its store.Identity in the ledger, and skips a batch that was applied before
+//	version.go  finds a snapshot's version, and refuses one that would rewrite the past unasked
 //	fetch.go    downloads its objects, unless their versions tell that it will be skipped
 //	merge.go    takes in the files behind it that hold rows of the same snapshots
 //	            package load fills the input table

@@ -4,7 +4,8 @@
 // each committed message, and the offsets that each batch reaches. The flow's database
 // holds those offsets; a consumer group only gets a copy, for monitoring.
 //
-//	kafka.go     the source: where it starts, and when a batch ends
+//	kafka.go     the source: where it starts, and how long it waits for messages
+//	batch.go     messages as the lines of a batch, until it is full
 //	position.go  the stored position, and its copy in the group
 //	reader.go    fetching from the partitions' leaders
 //	gaps.go      the losses that no broker reports
