@@ -24,11 +24,15 @@ func Known(w *work.Space, q program.Question) ir.Relation {
 		winners := ir.Where(ranked, counts, rank.Eq(ir.Int(1)))
 		rows = ir.With("winners", ir.SelectFrom(winners, replacing(all, e.Arrival, batch)))
 	}
-	if len(w.Flow.Horizon) > 0 && w.History() {
+	compacted := len(w.Flow.Horizon) > 0 && w.History()
+	if compacted {
 		rows = withAnchors(w, rows)
 	}
 	if w.Truncates != nil {
 		rows = withTruncates(w, rows, q)
+	}
+	if compacted && w.Truncates != nil {
+		rows = withoutSettledTruncates(w, rows)
 	}
 	return inherited(w, rows)
 }
@@ -46,6 +50,17 @@ func withAnchors(w *work.Space, rows ir.Named) ir.Named {
 	}
 	origin := ir.If(isAnchor, ir.Str(work.Anchor), e.Origin)
 	return ir.With("anchored", frame.Over(rows, replacing(all, e.Origin, origin)))
+}
+
+// withoutSettledTruncates leaves out those before an anchor. A compaction may have dropped the key's own event that
+// overruled one.
+func withoutSettledTruncates(w *work.Space, rows ir.Named) ir.Named {
+	all, settled := w.Events.All().Outputs(), w.WorkColumn("settled", ir.BigInt)
+	frame := &ir.Frame{Name: "newest_first", Partition: w.Keys, Order: w.Event.Seq.Descending()}
+	anchorFollows := frame.Apply(ir.OpMax, oneIf(w.From(work.Anchor)))
+	marked := ir.With("against_anchors", frame.Over(rows, all, ir.Set(settled, anchorFollows)))
+	counts := ir.Or(ir.Not(w.From(work.Truncate)), settled.Eq(ir.Int(0)))
+	return ir.With("still_counting", ir.SelectFrom(ir.Where(marked, counts), all))
 }
 
 // IsAsked holds for the keys that a question is about.
