@@ -25,7 +25,7 @@ func TestBinlog(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, engine string) {
 		t.Parallel()
-		server := startBinlog(t, engine)
+		server := rig.StartBinlog(t, engine)
 		t.Run("together", func(t *testing.T) {
 			for _, check := range []func(*mysqlSource){
 				copyAndLogSpellAlike, noTypeOpensAVersion, aBinaryKeyCanBeAUUID, changesBecomeVersions, savepointsUndo,
@@ -54,21 +54,6 @@ func runOn(t *testing.T, server *rig.Instance, check func(*mysqlSource), paralle
 		}
 		check(newMySQLSource(t, server))
 	})
-}
-
-// startBinlog starts a server whose commits outlast a kill, and whose defaults would spoil a careless copy.
-func startBinlog(t *testing.T, engine string) *rig.Instance {
-	settings := []string{"--log-bin=binlog", "--relay-log=relay", "--binlog-row-metadata=FULL", "--server-id=1",
-		"--sync-binlog=0", "--innodb-flush-log-at-trx-commit=2", "--default-time-zone=+09:00",
-		"--transaction-isolation=READ-COMMITTED", "--character-set-server=utf8mb4", "--local-infile"}
-	if engine == rig.MySQL {
-		settings = append(settings, "--gtid-mode=ON", "--enforce-gtid-consistency=ON",
-			"--innodb-log-writer-threads=OFF")
-	} else {
-		settings = append(settings, "--binlog-format=ROW", "--log-slave-updates", "--log-bin-compress",
-			"--debug-no-sync", "--innodb-log-file-size=16M")
-	}
-	return rig.StartInstance(t, engine, settings...)
 }
 
 // mysqlSource is a database, and an account that has no more than capturing from it needs.

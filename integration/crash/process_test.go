@@ -18,40 +18,6 @@ import (
 	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
 )
 
-func TestKilledAtRandomMoments(t *testing.T) {
-	rig.Slow(t)
-	rig.OnEachDriver(t)
-	t.Parallel()
-	rig.Each(t, func(t *testing.T, on string) {
-		p := people.New(t, on, "")
-		p.SetSpec(people.Feed + "source: {files: feed/*.csv}\n" + people.Aggregate + p.EverySink())
-		// The span settles near a run's length, however busy the machine is.
-		span, kills := 200*time.Millisecond, 0
-		for kills < 10 {
-			if kills%3 == 0 {
-				p.Batch()
-			}
-			run := p.Spawn("run", "--transaction-rows", "5")
-			deadline := time.Now().Add(time.Duration(p.Random.Float64() * float64(span)))
-			rig.Until(t, "its moment", func() bool { return run.Ended() || time.Now().After(deadline) })
-			run.Kill()
-			if r := run.Result(); r.Code == -1 {
-				span, kills = span*3/2, kills+1
-			} else {
-				span /= 2
-				p.Batch()
-				rig.Exits(t, r, 0)
-			}
-		}
-		p.Do("run", "--transaction-rows", "5")
-		p.Check()
-		p.Do("verify")
-		if status := p.Status(); status.Events != int64(len(p.Events)) {
-			t.Fatalf("the ledger counts %d events of %d", status.Events, len(p.Events))
-		}
-	})
-}
-
 // Every transaction's first COMMIT is cut. Each batch must be reported once, as applied, with its own counts.
 func TestConnectionCutAtCommit(t *testing.T) {
 	rig.OnEachDriver(t)

@@ -5,51 +5,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scd2c/scd2c/integration/internal/model"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 )
 
-// timesReader follows a target by its column changed_at, as an incremental model would.
-type timesReader struct {
-	latest time.Time
-	times  map[string]map[time.Time]bool // of the rows at the last reading
-}
-
-// read takes the column out of the rows, and returns those that are newer than all before. The others must be
-// as they were. With keepsTimes, the newer ones must not be.
-func (r *timesReader) read(t rig.T, rows []model.Row, keepsTimes bool) (newer []model.Row) {
-	t.Helper()
-	before := *r
-	r.times = map[string]map[time.Time]bool{}
-	for _, row := range rows {
-		at, err := time.Parse(time.RFC3339Nano, row["changed_at"])
-		rig.Must(t, err)
-		delete(row, "changed_at")
-		line := model.Lines([]model.Row{row})[0]
-		switch isNewer := at.After(before.latest); {
-		case !isNewer && !before.times[line][at]:
-			t.Fatalf("a reader from %s on misses %s, changed at %s", before.latest, line, at)
-		case isNewer && keepsTimes && before.times[line] != nil:
-			t.Fatalf("%s has not changed, but its time has", line)
-		case isNewer:
-			newer = append(newer, row)
-		}
-		if r.times[line] == nil {
-			r.times[line] = map[time.Time]bool{}
-		}
-		r.times[line][at] = true
-		if at.After(r.latest) {
-			r.latest = at
-		}
-	}
-	return newer
-}
+type timesReader struct{ rig.TimesReader }
 
 // finds asserts which names the rows have that changed since the last reading.
 func (r *timesReader) finds(p *probe, want string) {
 	p.t.Helper()
 	var names []string
-	for _, row := range r.read(p.t, p.Rows(), false) {
+	for _, row := range r.Read(p.t, p.Rows(), false) {
 		names = append(names, row["name"])
 	}
 	rig.Equal(p.t, "the rows that changed", strings.Join(names, " "), want)
@@ -86,8 +51,8 @@ func TestOnlyRowsThatChangeGetANewTime(t *testing.T) {
 		r.finds(p, "a late")
 		p.Do("undo", "--batch", "4", "--yes")
 		r.finds(p, "a")
-		if r.latest.Before(time.Now().Add(time.Hour)) {
-			p.t.Errorf("the time went back to %s", r.latest)
+		if r.Latest.Before(time.Now().Add(time.Hour)) {
+			p.t.Errorf("the time went back to %s", r.Latest)
 		}
 		p.Do("compact", "--before", "21", "--yes")
 		r.finds(p, "")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/integration/internal/scenario"
+	"github.com/scd2c/scd2c/integration/internal/walk"
 )
 
 // A scenario takes minutes on Spark, so one that fails is not shrunk.
@@ -13,10 +14,11 @@ func TestRandomFlowsOnSpark(t *testing.T) {
 	if os.Getenv("SCD2C_TEST_ALL") == "" || !rig.Has(rig.Spark) {
 		t.Skip("it needs Spark, and SCD2C_TEST_ALL=1")
 	}
-	first := setting(t, "SCD2C_TEST_SEED", 1)
-	for i := range setting(t, "SCD2C_TEST_CASES", 1) {
-		if transcript, failure := play(rig.Spark, scenario.Draw(first+i)); failure != "" {
-			t.Errorf("seed %d:\n%s%s", first+i, transcript, failure)
+	first := rig.Setting(t, "SCD2C_TEST_SEED", 1)
+	for i := range rig.Setting(t, "SCD2C_TEST_CASES", 1) {
+		stage := walk.Stage{Server: rig.Shared(rig.Spark)}
+		if o := walk.Play(stage, first+i, scenario.Story(first+i, false)); o.Failure != "" {
+			t.Errorf("seed %d:\n%s%s", first+i, o.Transcript, o.Failure)
 		}
 	}
 }

@@ -1,9 +1,7 @@
 package semantics
 
 import (
-	"archive/zip"
 	"fmt"
-	"io"
 	"math/big"
 	"path/filepath"
 	"strings"
@@ -12,6 +10,7 @@ import (
 	"github.com/hamba/avro/v2"
 	"github.com/hamba/avro/v2/ocf"
 
+	"github.com/scd2c/scd2c/integration/internal/carrier"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 )
 
@@ -62,29 +61,10 @@ func avroSecret[T any](p *probe, seq, pinType string, pin T) string {
 
 // workbook takes the cells of one row, in which # stands for the secret digits.
 func (p *probe) workbook(cells string) string {
-	link := func(kind, target string) string {
-		return fmt.Sprintf(`<Relationships><Relationship Id="1" `+
-			`Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/%s" Target=%q/></Relationships>`,
-			kind, target)
-	}
 	header := `<c t="str"><v>` + strings.ReplaceAll("id ssn seq pin born", " ", `</v></c><c t="str"><v>`) + `</v></c>`
-	var file strings.Builder
-	archive := zip.NewWriter(&file)
-	for name, content := range map[string]string{
-		"_rels/.rels":                link("officeDocument", "xl/workbook.xml"),
-		"xl/workbook.xml":            `<workbook xmlns:r="r"><sheets><sheet name="Data" r:id="1"/></sheets></workbook>`,
-		"xl/_rels/workbook.xml.rels": link("worksheet", "data.xml"),
-		"xl/data.xml": "<worksheet><sheetData><row>" + header + "</row><row>" +
-			strings.ReplaceAll(cells, "#", secretDigits) + "</row></sheetData></worksheet>",
-	} {
-		w, err := archive.Create(name)
-		rig.Must(p.t, err)
-		_, err = io.WriteString(w, content)
-		rig.Must(p.t, err)
-	}
-	rig.Must(p.t, archive.Close())
+	rows := "<row>" + header + "</row><row>" + strings.ReplaceAll(cells, "#", secretDigits) + "</row>"
 	p.files++
-	return p.Write(fmt.Sprint(p.files, ".xlsx"), file.String())
+	return p.Write(fmt.Sprint(p.files, ".xlsx"), carrier.Workbook(rows))
 }
 
 // DuckDB reads Parquet by itself, and for a server scd2c does.

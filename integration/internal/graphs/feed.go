@@ -1,13 +1,16 @@
 package graphs
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/integration/internal/carrier"
 	"github.com/scd2c/scd2c/integration/internal/model"
+	"github.com/scd2c/scd2c/integration/internal/script"
 )
 
 // feed is the rest of a flow of events, and all that it has been told.
@@ -15,6 +18,9 @@ type feed struct {
 	snapshots, timed, truncates, varchars bool
 	narrow                                bool // its numbers are int, until a migration widens them
 	tracked, inherited                    []string
+	format                                carrier.Format
+	hasInbox                              bool // its source.files is a folder
+	after                                 string
 
 	loads     []load
 	forgotten []string
@@ -24,7 +30,8 @@ type feed struct {
 
 // load is a batch that is applied, and not undone.
 type load struct {
-	file     File
+	file     script.File
+	lines    int
 	events   []model.Event
 	snapshot []model.Snapshot
 }
@@ -42,7 +49,13 @@ func (w *world) newFeed() *flow {
 	}
 	f.events = &feed{
 		snapshots: w.oneIn(5), varchars: w.oneIn(2), narrow: w.oneIn(3), tracked: w.someColumns(4),
-		usual: map[string]model.Row{}, taken: map[string]bool{},
+		usual: map[string]model.Row{}, taken: map[string]bool{}, format: carrier.Lines, hasInbox: w.varied,
+	}
+	if w.varied && w.oneIn(2) {
+		f.events.format = pick(w.dice, carrier.Others...)
+	}
+	if w.varied && len(w.feeds) > 0 && w.oneIn(2) {
+		f.events.after = w.feeds[0].file()
 	}
 	if e := f.events; !e.snapshots {
 		e.timed, e.truncates = w.oneIn(2), w.oneIn(3)
@@ -75,12 +88,20 @@ func (f *flow) writeFeed(l *lines) {
 	}
 	l.add(!e.snapshots, "  at: %s\n  op: text\nexcept: [seq, at, op]\nsequence_by: seq\ndelete_when: op = 'D'",
 		types[moment])
-	l.add(e.snapshots, "source: {snapshots: true, version_from: seq}")
+	l.add(e.snapshots || e.hasInbox, "source:")
+	l.add(e.snapshots, "  snapshots: true\n  version_from: seq\n  max_deletes: 100%%")
+	l.add(e.hasInbox, "  files: %s*", f.inbox())
+	for _, setting := range e.format.Settings {
+		l.add(true, "  %s", setting)
+	}
+	l.add(e.after != "", "after: %s", e.after)
 	l.add(e.timed, "valid_time: at")
 	l.add(e.truncates, "truncate_when: op = 'T'")
 	l.add(!f.scd1, "track: [%s]", strings.Join(e.tracked, ", "))
 	l.add(len(e.inherited) > 0, "ignore_null_updates: [%s]", strings.Join(e.inherited, ", "))
 }
+
+func (f *flow) inbox() string { return "in/" + f.name + "/" }
 
 func (f *flow) history() []model.Version {
 	e := f.events
@@ -129,7 +150,7 @@ func (w *world) row(f *flow, key string) model.Row {
 		case c.name == "mail":
 			row[c.name] = w.mailOf(f, key) + pick(w.dice, "x", "y")
 		default:
-			row[c.name] = w.value(c.kind)
+			row[c.name] = cmp.Or(w.value(c.kind), choose(f.events.format.NoEmptyText, "Cy", ""))
 		}
 	}
 	f.events.usual[key] = row
@@ -149,12 +170,22 @@ func (w *world) sequence(f *flow, key string) int64 {
 }
 
 // load draws a batch that changes about so many rows. It may be empty.
-func (w *world) load(f *flow, size int) (l load) {
+func (w *world) load(f *flow, size int) load {
+	l := choose(f.events.snapshots, w.snapshot, w.changes)(f, size)
 	w.files++
-	l.file.Name = fmt.Sprintf("%d.jsonl", w.files)
-	if f.events.snapshots {
-		return w.snapshot(f, l, size)
+	l.file.Name = fmt.Sprint(w.files, f.events.format.Extension)
+	var header []string
+	for _, c := range slices.Concat(f.keys, f.columns) {
+		header = append(header, c.name)
 	}
+	header = append(header, choose(f.events.snapshots, []string{"seq"}, []string{"seq", "at", "op"})...)
+	if l.lines = strings.Count(l.file.Text, "\n"); l.lines > 0 {
+		l.file.Text = f.events.format.Write(header, l.file.Text)
+	}
+	return l
+}
+
+func (w *world) changes(f *flow, size int) (l load) {
 	for range size {
 		e := model.Event{Key: pick(w.dice, w.keysOf(f)...)}
 		switch {
@@ -174,7 +205,7 @@ func (w *world) load(f *flow, size int) (l load) {
 }
 
 // snapshot draws one that differs in a few keys from the one before it.
-func (w *world) snapshot(f *flow, l load, size int) load {
+func (w *world) snapshot(f *flow, size int) (l load) {
 	s, before := model.Snapshot{Version: w.sequence(f, ""), Rows: map[string]model.Row{}}, model.Snapshot{}
 	for _, other := range f.events.loads {
 		if v := other.snapshot[0].Version; before.Rows == nil || v < s.Version && (v > before.Version ||

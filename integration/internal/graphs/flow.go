@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/scd2c/scd2c/integration/internal/model"
+	"github.com/scd2c/scd2c/integration/internal/script"
 )
 
 // flow is what a flow of events and a joined one have in common.
@@ -27,6 +28,9 @@ type flow struct {
 	versions []model.Version // of its target, without the columns of output
 	// Since a joined flow's last run, an input has had a batch, or one that need leave no record.
 	behind, untraced bool
+
+	passing []script.Tables // in the step that is being made
+	applied []script.Load
 
 	events *feed // nil if it is joined
 	join   *join
@@ -74,6 +78,8 @@ func (l *lines) add(wanted bool, format string, args ...any) {
 	}
 }
 
+func (f *flow) file() string { return f.name + ".yaml" }
+
 func (f *flow) spec() string {
 	var l lines
 	l.add(true, "target: %s", f.name)
@@ -111,6 +117,17 @@ func (f *flow) table() model.Table {
 		t.Versions[i].Values = f.shown(v)
 	}
 	return t
+}
+
+func (f *flow) tables() script.Tables {
+	tables := script.Tables{"": nil}
+	for _, v := range f.table().Versions {
+		tables[""] = append(tables[""], v.Values)
+	}
+	if f.join != nil && f.join.aggregates {
+		tables[f.aggregate()] = f.groups()
+	}
+	return tables
 }
 
 func (f *flow) shown(v model.Version) model.Row {

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/scd2c/scd2c/integration/internal/model"
+	"github.com/scd2c/scd2c/integration/internal/script"
 )
 
 // world is the flows, and what has been done to them.
@@ -14,11 +17,14 @@ type world struct {
 
 	flows, feeds, joined []*flow // each after its inputs
 	files                int
-	steps                []Step
+	steps                []script.Step
+	varied               bool
+	erased               []string // the values that no table may have
 }
 
-func newWorld(d dice) *world {
+func newWorld(d dice, varied bool) *world {
 	w := &world{dice: d, clock: pick[clock](d, "bigint", "bigint", "date", "timestamp"), ids: pick(d, 4, 8, 16)}
+	w.varied = varied
 	for range pick(d, 1, 2, 2, 3, 3) {
 		w.feeds = append(w.feeds, w.newFeed())
 	}
@@ -48,6 +54,8 @@ func (w *world) newFlow(prefix string) *flow {
 func (w *world) act() {
 	f, j := pick(w.dice, w.feeds...), pick(w.dice, w.joined...)
 	switch n := w.IntN(30); {
+	case n < 4 && w.varied:
+		w.runFolder()
 	case n < 17:
 		w.feed(f, pick(w.dice, 1, 1, 2, 3, 6))
 	case n < 21:
@@ -73,24 +81,22 @@ func (w *world) act() {
 }
 
 // add appends a step, after which the flows that are named must be as the world has them.
-func (w *world) add(step Step, flows ...*flow) {
+func (w *world) add(step script.Step, flows ...*flow) {
 	for _, f := range w.flows {
 		if spec := f.spec(); spec != f.written {
-			step.Specs, f.written = append(step.Specs, File{f.name + ".yaml", spec}), spec
+			step.Files, f.written = append(step.Files, script.File{Name: f.file(), Text: spec}), spec
 		}
 	}
 	for _, f := range flows {
-		t := Target{Flow: f.name}
-		for _, v := range f.table().Versions {
-			t.Rows = append(t.Rows, v.Values)
-		}
+		t := script.Target{Spec: f.file(), Tables: f.tables(), Absent: !f.started, Passing: f.passing, Loads: f.applied}
 		if j := f.join; j != nil {
-			j.restarting = j.restarting && len(t.Rows) == 0
-			t.Replays = j.sinks && !j.restarting
-			t.Aggregate, t.Groups = choose(j.aggregates, f.aggregate(), ""), f.groups()
+			if j.restarting = j.restarting && len(f.versions) == 0; j.sinks && !j.restarting {
+				t.Sinks = []script.Sink{{Name: f.name}}
+			}
 		}
-		step.Targets = append(step.Targets, t)
+		step.Targets, f.passing, f.applied = append(step.Targets, t), nil, nil
 	}
+	step.Hidden = slices.Clip(w.erased)
 	w.steps = append(w.steps, step)
 }
 
@@ -112,21 +118,43 @@ func (w *world) update(f *flow, traced bool) {
 func (w *world) feed(f *flow, size int) { w.apply(f, w.load(f, size)) }
 
 func (w *world) apply(f *flow, loads ...load) {
-	step := Step{Flow: f.name, Command: "run"}
-	if f.events.snapshots {
-		step.Args = []string{"--allow-deletes"}
-	} else if w.oneIn(8) {
+	step := script.Step{Subject: f.file(), Command: "run"}
+	if !f.events.snapshots && w.oneIn(8) {
 		step.Args = []string{"--transaction-rows", fmt.Sprint(1 + len(loads[0].events)/2)}
 	}
 	for _, l := range loads {
-		if l.file.Text != "" {
-			step.Files, f.events.loads = append(step.Files, l.file), append(f.events.loads, l)
+		if l.lines > 0 {
+			step.Inputs = append(step.Inputs, l.file)
+			w.take(f, l)
 		}
 	}
-	if len(step.Files) > 0 {
-		w.update(f, true)
-		w.add(step) // a wrong target would show in the joined flows
+	if len(step.Inputs) > 0 {
+		w.add(step, f)
 	}
+}
+
+func (w *world) take(f *flow, l load) {
+	f.events.loads = append(f.events.loads, l)
+	w.update(f, true)
+	f.passing = append(f.passing, f.tables())
+	f.applied = append(f.applied, script.Load{Name: l.file.Name, Events: model.Range{Min: l.lines, Max: l.lines}})
+}
+
+// runFolder lands a file for some of the feeds, and has one command run all flows.
+func (w *world) runFolder() {
+	step := script.Step{Subject: ".", Command: "run"}
+	for _, f := range w.feeds {
+		if l := w.load(f, 3); l.lines > 0 && !w.oneIn(4) {
+			step.Inbox = append(step.Inbox, script.File{Name: f.inbox() + l.file.Name, Text: l.file.Text})
+			w.take(f, l)
+		}
+	}
+	for _, f := range w.joined {
+		if f.behind || !f.started {
+			w.update(f, f.started)
+		}
+	}
+	w.add(step, w.flows...)
 }
 
 // start gives each input its first batch.
@@ -140,7 +168,8 @@ func (w *world) start(j *join) {
 
 func (w *world) run(f *flow) {
 	w.start(f.join)
-	step := Step{Flow: f.name, Command: "run", Args: []string{"--json"}, Traced: f.started && f.behind && !f.untraced}
+	step := script.Step{Subject: f.file(), Command: "run", Args: []string{"--json"}}
+	step.Traced = f.started && f.behind && !f.untraced
 	if f.behind || !f.started {
 		w.update(f, f.started)
 	}
@@ -154,7 +183,8 @@ func (w *world) undo(f *flow) {
 		return
 	}
 	i := choose(w.oneIn(10), 0, 1+w.IntN(len(loads)-1))
-	step := Step{Flow: f.name, Command: "undo", Args: []string{"--yes"}, Undoes: loads[i].file.Name}
+	step := script.Step{Subject: f.file(), Command: "undo", Args: []string{"--yes"}}
+	step.Undoes = []string{loads[i].file.Name}
 	f.events.loads = slices.Delete(loads, i, i+1)
 	w.update(f, true)
 	w.add(step, f)
@@ -165,18 +195,21 @@ func (w *world) forget(f *flow) {
 	if slices.Contains(f.events.forgotten, key) {
 		return
 	}
-	f.events.forgotten = append(f.events.forgotten, key)
-	w.update(f, true)
-	erased := &Erasure{Value: w.mailOf(f, key), Flows: []string{f.name}}
-	if strings.HasPrefix(key, codePrefix) {
-		erased.Key = strings.Split(key, ",")
+	for _, j := range w.updateDownstream(f)[1:] { // which forget does first
+		j.passing = append(j.passing, j.tables())
 	}
+	f.events.forgotten, w.erased = append(f.events.forgotten, key), append(w.erased, w.mailOf(f, key))
+	w.update(f, true)
+	erased := &script.Erasure{Key: strings.Split(key, ","), Flows: []string{f.name}}
 	for _, j := range w.joined {
 		if slices.Contains(erased.Flows, j.join.from.name) {
 			erased.Flows = append(erased.Flows, j.name)
 		}
 	}
-	step := Step{Flow: f.name, Command: "forget", Args: []string{"--yes", "--key=" + key}, Erased: erased}
+	step := script.Step{Subject: f.file(), Command: "forget", Args: []string{"--yes", "--key=" + key}}
+	if strings.HasPrefix(key, codePrefix) { // nothing else looks like it
+		step.Erased = erased
+	}
 	w.add(step, w.updateDownstream(f)...)
 }
 
@@ -239,7 +272,7 @@ func (w *world) move(f *flow) {
 	if f.behind {
 		w.update(f, true)
 	}
-	w.add(Step{Flow: f.name, Command: "migrate", Args: []string{"--yes"}}, f)
+	w.add(script.Step{Subject: f.file(), Command: "migrate", Args: []string{"--yes"}}, f)
 }
 
 // migrated takes the flow that was, and then any others that have changed with it.
@@ -247,7 +280,7 @@ func (w *world) migrated(flows ...*flow) {
 	for _, j := range w.joined {
 		j.join.restarting = true
 	}
-	w.add(Step{Flow: flows[0].name, Command: "migrate", Args: []string{"--yes"}}, flows...)
+	w.add(script.Step{Subject: flows[0].file(), Command: "migrate", Args: []string{"--yes"}}, flows...)
 }
 
 // reload often gives a flow as many batches as it had, so that their numbers alone do not show the change.
@@ -255,10 +288,10 @@ func (w *world) reload(f *flow) {
 	loads := slices.Clone(f.events.loads)
 	loads[w.IntN(len(loads))] = w.load(f, len(w.keysOf(f)))
 	w.Shuffle(len(loads), func(a, b int) { loads[a], loads[b] = loads[b], loads[a] })
-	if !slices.ContainsFunc(loads, func(l load) bool { return l.file.Text != "" }) {
+	if !slices.ContainsFunc(loads, func(l load) bool { return l.lines > 0 }) {
 		return
 	}
-	w.add(Step{Flow: f.name, Command: "reset", Args: []string{"--yes"}})
+	w.reset(f)
 	f.events.loads = nil
 	w.update(f, false)
 	w.apply(f, loads...)
@@ -269,8 +302,12 @@ func (w *world) reload(f *flow) {
 func (w *world) rebuild(f *flow) {
 	isRead := slices.ContainsFunc(w.joined, func(other *flow) bool { return other.join.reads(f) })
 	if f.started && !f.join.sinks && !isRead {
-		w.add(Step{Flow: f.name, Command: "reset", Args: []string{"--yes"}})
-		f.started = false
+		w.reset(f)
 		w.run(f)
 	}
+}
+
+func (w *world) reset(f *flow) {
+	f.started, f.versions = false, nil
+	w.add(script.Step{Subject: f.file(), Command: "reset", Args: []string{"--yes"}}, f)
 }

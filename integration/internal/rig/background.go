@@ -123,6 +123,9 @@ func (b *Background) Ended() bool {
 	}
 }
 
+// Done is closed when the process has ended.
+func (b *Background) Done() <-chan struct{} { return b.ended }
+
 // Kill ends the process without warning.
 func (b *Background) Kill() {
 	_ = b.command.Process.Kill() // it may have ended
@@ -145,7 +148,11 @@ func (b *Background) Stop(signal os.Signal) Result {
 // Result waits for the end.
 func (b *Background) Result() Result {
 	b.t.Helper()
-	Until(b.t, "the process ends", b.Ended)
+	select {
+	case <-b.ended:
+	case <-time.After(patience):
+		b.t.Fatalf("gave up waiting until the process ends:\n%s%s", &b.Stdout, &b.Stderr)
+	}
 	return Result{b.command.ProcessState.ExitCode(), b.Stdout.String(), b.Stderr.String()}
 }
 

@@ -9,6 +9,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
+	"fmt"
 	"net/url"
 	"os"
 	"path"
@@ -52,21 +53,30 @@ func ReadFile(t T, path string) string {
 // NewDatabase makes a database on an engine.
 func NewDatabase(t T, engine string) Database {
 	t.Helper()
+	return Shared(engine).NewDatabase(t)
+}
+
+// Shared is the engine's server that all tests use, as its administrator.
+func Shared(engine string) Database { return Database{engine, serverURL(engine)} }
+
+// NewDatabase makes another database on the server.
+func (d Database) NewDatabase(t T) Database {
+	t.Helper()
+	engine := d.Engine
 	if engine == DuckDB {
 		return Database{engine, filepath.Join(TempDir(t), "test.duckdb")}
 	}
-	admin := Database{engine, serverURL(engine)}
 	name := "scd2c_" + strings.ToLower(rand.Text()[:12])
-	create, drop := "CREATE DATABASE "+name, "DROP DATABASE "+name+admin.Pick("", "", " WITH (FORCE)")
+	create, drop := "CREATE DATABASE "+name, "DROP DATABASE "+name+d.Pick("", "", " WITH (FORCE)")
 	if engine == Trino || engine == Spark {
 		create, drop = "CREATE SCHEMA "+name, "DROP SCHEMA "+name+" CASCADE"
 	}
-	admin.Exec(t, create)
-	t.Cleanup(func() { admin.Exec(t, drop) })
+	d.Exec(t, create)
+	t.Cleanup(func() { d.Exec(t, drop) })
 	if engine == Spark {
-		return Database{engine, admin.Address + ";schema=" + name}
+		return Database{engine, d.Address + ";schema=" + name}
 	}
-	u := admin.URL(t)
+	u := d.URL(t)
 	u.Path = path.Join("/", path.Dir(u.Path), name)
 	return Database{engine, u.String()}
 }
@@ -172,6 +182,16 @@ func Rows(t T, db *sql.DB, query string) []string {
 	return lines
 }
 
+// cell also takes the types that a driver has of its own, such as DuckDB's decimals.
+type cell struct{ sql.NullString }
+
+func (c *cell) Scan(value any) error {
+	if c.NullString.Scan(value) != nil {
+		c.NullString = sql.NullString{String: fmt.Sprint(value), Valid: true}
+	}
+	return nil
+}
+
 func linesOf(db *sql.DB, query string) (lines []string, err error) {
 	rows, err := db.Query(query)
 	if err != nil {
@@ -180,8 +200,7 @@ func linesOf(db *sql.DB, query string) (lines []string, err error) {
 	defer func() { err = errors.Join(err, rows.Close()) }()
 	columns, err := rows.Columns()
 	for err == nil && rows.Next() {
-		cells, targets, texts := make([]sql.NullString, len(columns)), make([]any, len(columns)),
-			make([]string, len(columns))
+		cells, targets, texts := make([]cell, len(columns)), make([]any, len(columns)), make([]string, len(columns))
 		for i := range cells {
 			targets[i] = &cells[i]
 		}

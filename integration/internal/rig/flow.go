@@ -27,10 +27,13 @@ type Flow struct {
 // NewFlow writes a spec, and makes a database for it.
 func NewFlow(t T, engine, specText string) *Flow {
 	t.Helper()
-	f := &Flow{Database: NewDatabase(t, engine), Dir: TempDir(t), t: t}
+	f := NewDatabase(t, engine).NewFolder(t)
 	f.SetSpec(specText)
 	return f
 }
+
+// NewFolder is a flow in this database that has no spec yet.
+func (d Database) NewFolder(t T) *Flow { return &Flow{Database: d, Dir: TempDir(t), t: t} }
 
 // SetSpec replaces the spec.
 func (f *Flow) SetSpec(text string) { f.SpecPath = f.Write("flow.yaml", text) }
@@ -60,9 +63,16 @@ func (f *Flow) Args(command string, args ...string) []string {
 
 // Try runs a command in this process.
 func (f *Flow) Try(command string, args ...string) Result {
-	defer f.suspendFor(command)()
+	return f.Call("", f.Args(command, args...)...)
+}
+
+// Call is Try with a standard input, and with all of the program's arguments.
+func (f *Flow) Call(stdin string, args ...string) Result {
+	if args[0] == "forget" || args[0] == "migrate" { // they may write a DuckDB file anew
+		defer f.Suspend()()
+	}
 	var stdout, stderr strings.Builder
-	code := cli.Main(context.Background(), f.Args(command, args...), strings.NewReader(""), &stdout, &stderr)
+	code := cli.Main(context.Background(), args, strings.NewReader(stdin), &stdout, &stderr)
 	return Result{code, stdout.String(), stderr.String()}
 }
 

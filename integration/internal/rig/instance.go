@@ -34,6 +34,22 @@ func StartInstance(t T, engine string, settings ...string) *Instance {
 	return s.listen()
 }
 
+// StartBinlog starts a server to capture from. Its commits outlast a kill,
+// and its defaults would spoil a careless copy.
+func StartBinlog(t T, engine string) *Instance {
+	settings := []string{"--log-bin=binlog", "--relay-log=relay", "--binlog-row-metadata=FULL", "--server-id=1",
+		"--sync-binlog=0", "--innodb-flush-log-at-trx-commit=2", "--default-time-zone=+09:00",
+		"--transaction-isolation=READ-COMMITTED", "--character-set-server=utf8mb4", "--local-infile"}
+	if engine == MySQL {
+		settings = append(settings, "--gtid-mode=ON", "--enforce-gtid-consistency=ON",
+			"--innodb-log-writer-threads=OFF")
+	} else {
+		settings = append(settings, "--binlog-format=ROW", "--log-slave-updates", "--log-bin-compress",
+			"--debug-no-sync", "--innodb-log-file-size=16M")
+	}
+	return StartInstance(t, engine, settings...)
+}
+
 // Copy starts another server on a copy of the files of one that is stopped, with more settings.
 func (s *Instance) Copy(settings ...string) *Instance {
 	s.t.Helper()

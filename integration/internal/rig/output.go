@@ -79,11 +79,17 @@ func (f *Flow) Status() (status Status) {
 }
 
 // Log returns the lines of log --json.
-func (f *Flow) Log() (batches []inspect.Logged) {
+func (f *Flow) Log() []inspect.Logged {
 	f.t.Helper()
-	for line := range strings.Lines(f.Do("log", "--json")) {
+	return ParseLog(f.t, f.Do("log", "--json"))
+}
+
+// ParseLog reads them.
+func ParseLog(t T, text string) (batches []inspect.Logged) {
+	t.Helper()
+	for line := range strings.Lines(text) {
 		batches = append(batches, inspect.Logged{})
-		Must(f.t, json.Unmarshal([]byte(line), &batches[len(batches)-1]))
+		Must(t, json.Unmarshal([]byte(line), &batches[len(batches)-1]))
 	}
 	return batches
 }

@@ -32,10 +32,9 @@ func (f *Flow) UseThreads() {
 	}
 }
 
-// suspendFor closes the file that KeepOpen holds, for a command that may write it anew.
-// The function that it returns opens it again.
-func (f *Flow) suspendFor(command string) (resume func()) {
-	if f.kept == nil || command != "forget" && command != "migrate" {
+// Suspend closes the file that KeepOpen holds. The function that it returns opens it again.
+func (f *Flow) Suspend() (resume func()) {
+	if f.kept == nil {
 		return func() {}
 	}
 	Must(f.t, f.kept.Suspend())

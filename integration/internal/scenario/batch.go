@@ -2,13 +2,13 @@ package scenario
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/scd2c/scd2c/integration/internal/model"
+	"github.com/scd2c/scd2c/integration/internal/script"
 )
 
 // The options of a run.
@@ -49,10 +49,10 @@ type batch struct {
 	refusal   string // what it is refused with, unless its bad rows are quarantined
 }
 
-const badValue = "too much" // without the space it would be a decimal in base64
+const badValue = "not spent" // without the space it would be a decimal in base64
 
 func (w *world) run(a action) {
-	if a.has(changeColumn) && w.started && w.extra < extraRetired {
+	if a.has(changeColumn) && w.started && w.extra < extraRetired && !w.hasFixedColumns() {
 		w.extra++
 		// A refused batch would leave the change to the next command.
 		listed := map[[2]int]bool{}
@@ -63,55 +63,86 @@ func (w *world) run(a action) {
 		})
 	}
 	before := *w
-	step := Step{Command: "run", Args: []string{"--json"}}
-	if a.has(again) {
+	step := script.Step{Command: "run", Args: []string{"--json"}, Targets: []script.Target{{}}}
+	if a.has(again) && !w.isStream() {
 		step.Args, w.unreplayable = append(step.Args, again), true
 	}
-	if w.format == snapshots {
-		step.Args = append(step.Args, "--allow-empty", "--allow-deletes", "--replace")
+	switch {
+	case w.format == snapshots:
+		step.Args = append(step.Args, "--allow-empty", "--replace")
+		if !w.has(spelledOut) {
+			step.Args = append(step.Args, "--allow-deletes")
+		}
 		if !w.has(versionFrom) {
 			step.Args = append(step.Args, "--at", w.sequenceText(int64(a.number)))
 		}
-		w.apply(&step, w.snapshotBatch(a), a.has(split))
-	} else {
+		b := w.snapshotBatch(a)
+		if b.text == "" && w.has(inTable) && w.has(versionFrom) { // which makes no batch
+			return
+		}
+		w.apply(&step, b, a.has(split))
+	case w.isStream():
+		b := w.feedBatch(slices.Clone(a.lines))
+		if b.text == "" {
+			return
+		}
+		if w.apply(&step, b, a.has(split)); step.Refusal != "" {
+			return
+		}
+	default:
 		for file := 0; file < 2 && step.Refusal == ""; file++ {
 			w.apply(&step, w.feedBatch(slices.DeleteFunc(slices.Clone(a.lines),
 				func(l line) bool { return l.file != file })), a.has(split))
 		}
 	}
+	step.Reapplies = step.Has(again) || a.has(split) && (w.has(inTable) || w.has(inTopic))
+	step.Once = step.Has(again) && w.has(lastWins) && len(step.Inputs) > 1
+	w.send(&step)
 	if a.has(split) {
 		step.Args = append(step.Args, "--transaction-rows", strconv.Itoa(1+len(a.lines)/3))
 	} else if a.has(dryRunFirst) && step.Refusal == "" {
-		trial := Step{
-			Spec: w.spec(), Command: "run", Args: append(slices.Clone(step.Args), "--dry-run"), Files: step.Files,
-		}
-		for _, s := range step.Summaries {
-			trial.Summaries = append(trial.Summaries,
-				Summary{strings.Replace(s.Status, "applied", "dry-run", 1), s.Counts})
-		}
-		if before.started {
-			trial.Tables = before.tables()
-		}
-		w.steps = append(w.steps, trial)
+		w.add(dryRun(step, before.target()))
+		step.SQL, step.SourceSQL, step.Messages = nil, nil, nil
 	}
 	w.record(step)
 }
 
+func dryRun(step script.Step, before script.Target) script.Step {
+	step.Args, step.Targets = append(slices.Clone(step.Args), "--dry-run"), []script.Target{before}
+	step.Summaries = slices.Clone(step.Summaries)
+	for i, s := range step.Summaries {
+		step.Summaries[i].Status = strings.Replace(s.Status, "applied", "dry-run", 1)
+	}
+	return step
+}
+
 // apply gives a batch to the model, and adds its file and its outcome to a step.
-func (w *world) apply(step *Step, b batch, isSplit bool) {
-	if b.text == "" && len(step.Files) > 0 {
+func (w *world) apply(step *script.Step, b batch, isSplit bool) {
+	if b.text == "" && len(step.Inputs) > 0 {
 		return
 	}
-	file := File{fmt.Sprintf("%d%c.jsonl", len(w.steps), 'a'+len(step.Files)), w.withNames(b.text)}
-	step.Files = append(step.Files, file)
-	in := load{file: file, version: b.version}
+	t := &step.Targets[0]
+	if len(t.Loads) > 0 {
+		t.Passing = append(t.Passing, w.tables())
+	}
+	in := load{file: w.file(len(step.Inputs), b.text), renamed: w.has(renamed), version: b.version}
 	in.snapshots = slices.DeleteFunc(b.snapshots, func(s model.Snapshot) bool { return s.Version < w.horizon })
-	if !slices.Contains(step.Args, again) && w.isKnown(in) {
-		step.Summaries = append(step.Summaries, Summary{Status: "skipped"})
+	step.Inputs = append(step.Inputs, in.file)
+	if step.Summaries == nil {
+		step.Summaries = []script.Summary{}
+	}
+	if !step.Has(again) && w.isKnown(in) {
+		step.Summaries = append(step.Summaries, script.Summary{Status: "skipped"})
+		if w.has(inTable) && w.hasParts() { // it may instead be applied, with nothing to apply
+			step.Summaries = nil
+		}
 		return
 	}
 	if b.counts["quarantined"].Min > 0 && !w.has(quarantine) {
 		step.Refusal = cmp.Or(b.refusal, badValue)
+		if w.has(secret) && step.Refusal == badValue {
+			step.Refusal = "(hidden)"
+		}
 		return
 	}
 	before, earlier, loads := w.mustHistory(), w.events, w.loads
@@ -130,7 +161,8 @@ func (w *world) apply(step *Step, b batch, isSplit bool) {
 	if isSplit && !w.has(scd1) {
 		allowForSplit(b.counts, w.model(), before, after)
 	}
-	w.started, step.Summaries = true, append(step.Summaries, Summary{"applied", b.counts})
+	w.started, step.Summaries = true, append(step.Summaries, script.Summary{Status: "applied", Counts: b.counts})
+	t.Loads = append(t.Loads, script.Load{Name: in.file.Name, Events: b.counts["events"]})
 }
 
 // allowForSplit widens opened and closed. Each transaction keeps its own count from going
@@ -176,6 +208,9 @@ func (w *world) values(l line) model.Row {
 	}
 	if !w.readsExtra() {
 		delete(values, "extra")
+	}
+	if name, present := values["name"]; present && name == "" && w.carrier().NoEmptyText {
+		values["name"] = "Bo"
 	}
 	if w.has(storedSequence) {
 		values["seq"] = w.sequenceText(int64(l.sequence))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/integration/internal/model"
+	"github.com/scd2c/scd2c/integration/internal/script"
 )
 
 // migrate switches each feature that the action names, if it can change now.
@@ -31,11 +32,14 @@ func (w *world) migrate(a action) {
 	if recomputes || w.has(markers) && !old.has(markers) {
 		w.past = nil
 	}
-	step := Step{Command: "migrate", Args: []string{"--yes"}}
+	step := script.Step{Command: "migrate", Args: []string{"--yes"}}
 	if was, now := old.withNames("weight"), w.withNames("weight"); was != now {
 		step.Args = append(step.Args, "--rename", was+"="+now)
 	}
-	w.restarting = map[string]bool{"rows": true, "groups": true}
+	w.restarting = map[string]bool{}
+	for _, sink := range w.sinks() {
+		w.restarting[sink.Name] = true
+	}
 	w.record(step)
 }
 
@@ -66,27 +70,32 @@ func (w *world) compact(a action) {
 		for i := range w.loads {
 			w.loads[i].compacted = true
 		}
-		w.record(Step{Command: "compact", Args: []string{"--yes", "--before", w.format.position(w.flow, before)}})
+		args := []string{"--yes", "--before", w.format.position(w.flow, before)}
+		w.record(script.Step{Command: "compact", Args: args})
 	}
 }
 
 func (w *world) forget(a action) {
 	if key := w.key(a.number); w.started {
 		w.forgotten = append(w.forgotten, key)
-		w.record(Step{Command: "forget", Args: []string{"--yes", "--key=" + key}})
+		w.record(script.Step{Command: "forget", Args: []string{"--yes", "--key=" + key}})
 	}
 }
 
 // reset leaves the forgotten keys, unless it is told to drop all.
 func (w *world) reset(a action) {
-	if !w.started || w.has(sinks) || w.hadSinks { // a dir sink refuses to begin again among its old files
+	// A dir sink refuses to begin again among its old files, and a topic would bring back what was undone.
+	if !w.started || w.has(sinks) || w.hadSinks || w.has(inTopic) {
 		return
 	}
-	step, forgotten := Step{Command: "reset", Args: []string{"--yes"}}, w.forgotten
+	step, forgotten := script.Step{Command: "reset", Args: []string{"--yes"}}, w.forgotten
 	if a.has(resetAll) {
 		step.Args, forgotten = append(step.Args, resetAll), nil
 	}
-	*w = world{flow: w.flow, steps: w.steps, forgotten: forgotten}
+	if w.has(inTable) {
+		w.inSource(&step, "DELETE FROM "+sourceTable)
+	}
+	*w = world{flow: w.flow, steps: w.steps, written: w.written, hasTable: w.hasTable, forgotten: forgotten}
 	w.extra = choose(w.readsExtra(), w.extra, extraAbsent)
 	w.record(step)
 }
@@ -98,17 +107,15 @@ func (w *world) verify(action) {
 	if !w.started {
 		return
 	}
-	step := Step{Command: "verify"}
-	otherName := choose(w.has(renamed), `"weight"`, `"mass"`)
+	step := script.Step{Command: "verify"}
+	replays := !w.adopted && !w.unreplayable && w.extra == extraAbsent && w.format != snapshots && !w.isStream()
 	for _, l := range w.loads {
-		if !l.undone && w.format != snapshots {
-			step.Files = append(step.Files, l.file)
+		if !l.undone {
+			step.Inputs, replays = append(step.Inputs, l.file), replays && l.renamed == w.has(renamed)
 		}
 	}
-	if w.adopted || w.unreplayable || w.extra != extraAbsent || slices.ContainsFunc(step.Files, func(f File) bool {
-		return strings.Contains(f.Text, otherName)
-	}) {
-		step.Files = nil
+	if !replays {
+		step.Inputs = nil
 	}
 	w.record(step)
 }
@@ -135,9 +142,14 @@ func (w *world) adopt(a action) {
 	} else {
 		w.setLoads([]load{{events: events}})
 	}
-	args := []string{"--yes", "--table", "old", "--inclusive-ends=false", "--open-end", w.intervalText(farFuture)}
-	w.record(Step{SQL: w.oldTable(events), Command: "adopt", Args: args})
+	args := []string{"--yes", "--table", oldTable, "--inclusive-ends=false", "--open-end", w.intervalText(farFuture)}
+	w.record(script.Step{
+		SQL: w.oldTable(events), Command: "adopt", Args: args, Already: "has batches already",
+		Targets: []script.Target{{Loads: []script.Load{{Events: model.Range{Max: math.MaxInt}}}}},
+	})
 }
+
+const oldTable = "old" + script.UserTable
 
 func (w *world) adoptedEvent(l line) model.Event {
 	e := model.Event{
@@ -180,7 +192,7 @@ func (w *world) adoptedSnapshots(events []model.Event) (all []model.Snapshot) {
 // oldTable returns the SQL that makes the history to adopt. Its columns are text, which every engine spells alike.
 func (w *world) oldTable(events []model.Event) []string {
 	columns := slices.Concat(slices.Sorted(maps.Keys(w.keyRow(events[0].Key))), valueColumns,
-		[]string{"label", "valid_from", "valid_to"})
+		[]string{"label", "tag", "valid_from", "valid_to"})
 	var rows []string
 	for i, e := range events {
 		if e.Action == model.Delete {
@@ -189,7 +201,7 @@ func (w *world) oldTable(events []model.Event) []string {
 		row := w.keyRow(e.Key)
 		maps.Copy(row, e.Values)
 		label(row)
-		row["valid_from"] = w.intervalText(e.Time)
+		row["valid_from"], row["tag"] = w.intervalText(e.Time), tagOf(e.Key)
 		if i+1 < len(events) && events[i+1].Key == e.Key {
 			row["valid_to"] = w.intervalText(events[i+1].Time)
 		}
@@ -201,7 +213,7 @@ func (w *world) oldTable(events []model.Event) []string {
 		rows = append(rows, "("+strings.Join(cells, ", ")+")")
 	}
 	return []string{
-		fmt.Sprintf("CREATE TABLE old (%s VARCHAR(30))", strings.Join(columns, " VARCHAR(30), ")),
-		"INSERT INTO old VALUES " + strings.Join(rows, ", "),
+		fmt.Sprintf("CREATE TABLE %s (%s VARCHAR(30))", oldTable, strings.Join(columns, " VARCHAR(30), ")),
+		"INSERT INTO " + oldTable + " VALUES " + strings.Join(rows, ", "),
 	}
 }

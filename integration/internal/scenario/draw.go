@@ -9,8 +9,7 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/model"
 )
 
-// Draw returns the scenario of a seed.
-func Draw(seed uint64) Scenario {
+func draw(seed uint64) scenario {
 	d := &drawer{Rand: rand.New(rand.NewPCG(seed, 0))}
 	d.format = pick(d, plain, plain, plain, plain, plain, plain, snapshots, snapshots, snapshots,
 		snapshots, nil, nil, nil, nil, nil)
@@ -31,7 +30,7 @@ func Draw(seed uint64) Scenario {
 		d.usual = append(d.usual, d.row(nil))
 	}
 	d.depth, d.orderlyOneIn = choose(len(d.usual) <= 4 && !d.oneIn(3), 8, 1), pick(d, 2, 2, 4)
-	s := Scenario{format: d.format, features: d.features}
+	s := scenario{format: d.format, features: d.features}
 	add := func(kind *actionKind) {
 		a := kind.draw(d)
 		a.kind = kind

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/integration/internal/model"
+	"github.com/scd2c/scd2c/integration/internal/script"
 )
 
 // The features. The last two are followed by a column's name.
@@ -106,7 +107,7 @@ func init() { // a plain initializer would refer to itself, through flow.has
 		{aggregates, 2, nil, always},
 		{emitEvery, 4, nil, always},
 		{sinks, 2, nil, always},
-		{renamed, 0, nil, always},
+		{renamed, 0, nil, func(w *world) bool { return !w.has(inTable) }},
 		{intervalNames, 2, isHistory, always},
 		{openEnd, 2, isHistory, always},
 		{currentFlag, 2, isHistory, always},
@@ -118,6 +119,7 @@ func init() { // a plain initializer would refer to itself, through flow.has
 			feature{tracked + column, 2, isHistory, (*world).canRecompute},
 			feature{asBefore + column, 6, nil, func(w *world) bool { return w.canChangeAsBefore(column) }})
 	}
+	features = slices.Concat(features, ways(), surroundings())
 }
 
 func featureNamed(name string) feature {
@@ -248,6 +250,33 @@ func (f flow) withNames(text string) string {
 	return strings.ReplaceAll(text, "weight", choose(f.has(renamed), "mass", "weight"))
 }
 
+// column is an entry of columns.
+type column struct {
+	name, kind string
+	unstored   bool
+}
+
+func (f flow) columns() (all []column) {
+	add := func(wanted bool, more ...column) { all = append(all, choose(wanted, more, nil)...) }
+	sequence, text := choose(f.has(dateSequence), "date", "bigint"), choose(f.has(varchars), "varchar(20)", "text")
+	long := func(kind, more string) string { return choose(f.has(mapped), "{type: "+kind+", "+more+"}", kind) }
+	add(true, column{"id", choose(f.has(textKey), text, "int"), false})
+	add(f.has(compositeKey), column{"region", "int", false})
+	add(true, column{"name", text, false}, column{"city", "varchar(9)", false},
+		column{"spend", "decimal(8,2)", false}, column{"weight", "double", false})
+	add(f.readsExtra(), column{"extra", choose(f.extra == extraAdded, "int", "bigint"), false})
+	add(f.has(tagged), column{"tag", "text", false})
+	add(f.format == snapshots && f.has(validTime), column{"at", sequence, true})
+	add(f.format == plain,
+		column{"seq", long(sequence, "from: [position, log.place]"), !f.has(storedSequence)},
+		column{"ordinal", long("int", fmt.Sprint("default: ", firstOrdinal)), true},
+		column{"at", "timestamp", true}, column{"op", long(text, "values: [U, D, T, S]"), true})
+	add(f.has(inTable) && f.isStream(), column{"n", "bigint", true})
+	add(f.has(versionFrom), column{"day", sequence, false})
+	add(f.has(secret), column{"pin", "text", false})
+	return all
+}
+
 func (f flow) spec() string {
 	var text strings.Builder
 	line := func(wanted bool, format string, args ...any) {
@@ -255,28 +284,27 @@ func (f flow) spec() string {
 			fmt.Fprintf(&text, format+"\n", args...)
 		}
 	}
-	sequenceType, textType := choose(f.has(dateSequence), "date", "bigint"),
-		choose(f.has(varchars), "varchar(20)", "text")
-	line(true, "target: dim\nkeys: %s", choose(f.has(compositeKey), "[id, region]", "id"))
+	line(true, choose(f.has(variables), "vars: {table: dim}\ntarget: ${table}", "target: dim"))
+	line(true, "keys: %s", choose(f.has(compositeKey), "[id, region]", "id"))
 	line(f.has(stateSchema), "state_schema: %s", choose(f.has(otherSchema), "other", "state"))
 	line(f.has(scd1), "scd: 1")
-	line(true, "columns:\n  id: %s", choose(f.has(textKey), textType, "int"))
-	line(f.has(compositeKey), "  region: int")
-	line(true, "  name: %s\n  city: varchar(9)\n  spend: decimal(8,2)\n  weight: double", textType)
-	line(f.readsExtra(), "  extra: %s", choose(f.extra == extraAdded, "int", "bigint"))
-	line(f.has(versionFrom), "  day: %s", sequenceType)
+	line(true, "columns:")
 	unstored := choose(f.has(filterDerived), []string{"wanted"}, nil)
-	if f.format == snapshots && f.has(validTime) {
-		line(true, "  at: %s", sequenceType)
-		unstored = append(unstored, "at")
+	for _, c := range f.columns() {
+		line(true, "  %s: %s", c.name, c.kind)
+		if c.unstored {
+			unstored = append(unstored, c.name)
+		}
 	}
+	line(f.has(secret), "secret: pin")
+	line(f.has(noisy), noisy)
 	if f.format == plain {
-		line(true, "  seq: %s\n  ordinal: int\n  at: timestamp\n  op: %s", sequenceType, textType)
-		unstored = append(unstored, choose(f.has(storedSequence), "", "seq, ")+"ordinal, at, op")
 		line(true, "sequence_by: %s\ndelete_when: op = 'D'", choose(f.has(twoColumnOrder), "[seq, ordinal]", "seq"))
 		line(f.has(truncates), "truncate_when: op = 'T'")
 	}
-	line(len(unstored) > 0, "except: %s", list(unstored))
+	values := slices.Concat(valueColumns, []string{"tag"}, choose(f.has(labels), []string{"label"}, nil))
+	line(f.has(otherWords), "store: %s", list(append(values, choose(f.has(storedSequence), []string{"seq"}, nil)...)))
+	line(!f.has(otherWords) && len(unstored) > 0, "except: %s", list(unstored))
 	condition := choose(f.has(filterTakesNil), "city IS NULL OR city = 'a'", "city <> 'A'")
 	line(f.has(derives) || f.has(labels) || f.has(filterDerived), "derive:")
 	// These change no value, so the model need not know of them.
@@ -294,7 +322,12 @@ func (f flow) spec() string {
 	line(len(f.columnsWith(asBefore)) > 0, "ignore_null_updates: %s", list(f.columnsWith(asBefore)))
 	line(f.has(filter), "where: %s", choose(f.has(filterDerived), "wanted", condition))
 	line(true, "source:\n  snapshots: %t", f.format == snapshots)
-	line(f.format == snapshots, choose(f.has(versionFrom), "  version_from: day", "  version_type: "+sequenceType))
+	line(f.has(versionFrom), "  version_from: day")
+	line(f.format == snapshots && !f.has(versionFrom), "  version_type: %s",
+		choose(f.has(dateSequence), "date", "bigint"))
+	for _, setting := range f.sourceSettings() {
+		line(true, "  %s", setting)
+	}
 	line(f.has(scoped), "  scope: region")
 	line(f.has(keepsAbsent), "  absent_keys: keep")
 	line(f.has(absentFields), "  %s", absentFields)
@@ -303,7 +336,9 @@ func (f flow) spec() string {
 	line(f.format.settings != "", "  %s", f.format.settings)
 	line(f.has(unavailable), "  unavailable: %s", placeholder)
 	if start, end := f.intervalColumns(); !f.has(scd1) {
-		line(true, "track: %s", list(append(f.trackedColumns(), choose(f.readsExtra(), []string{"extra"}, nil)...)))
+		tracks := append(f.trackedColumns(), choose(f.readsExtra(), []string{"extra"}, nil)...)
+		untracked := slices.DeleteFunc(values, func(name string) bool { return slices.Contains(tracks, name) })
+		line(true, "%s", choose(f.has(otherWords), "track_except: "+list(untracked), "track: "+list(tracks)))
 		line(true, "output:\n  start: %s\n  end: %s", start, end)
 		line(f.has(openEnd), "  open_end: %q", f.intervalText(farFuture))
 		line(f.has(currentFlag), "  current: is_current")
@@ -316,11 +351,13 @@ func (f flow) spec() string {
 	if f.has(aggregates) {
 		line(true, "aggregates:\n  by_city:\n    group_by: city\n    measures: &all %s", allMeasures)
 		line(f.has(emitEvery), "    emit_every: 1h")
-		line(true, "  totals: {where: spend > 0, measures: *all}\n  by_pair: {group_by: [city, name], measures: %s}",
+		line(true, "  spenders: {where: spend > 0, measures: *all}\n  by_pair: {group_by: [city, name], measures: %s}",
 			cheapMeasures)
 	}
 	line(f.has(sinks), "sinks:\n  rows: {dir: out/rows, partitions: 2}")
 	line(f.has(sinks) && f.has(aggregates), "  groups: {of: by_city, dir: out/groups}")
+	line(f.has(mirrored), "  copy: {table: %s, %s}", mirrorTable, f.sourceDatabase())
+	line(f.has(published), "  events: {kafka: {%s, tls: false}}", script.OutTopic)
 	return f.withNames(text.String())
 }
 
@@ -334,7 +371,6 @@ func (f flow) model() model.Flow {
 		IgnoreNull: f.columnsWith(asBefore), Unavailable: choose(f.has(unavailable), placeholder, ""),
 	}
 	if takesNull := f.has(filterTakesNil); f.has(filter) {
-
 		m.Where = func(r model.Row) bool {
 			city, present := r["city"]
 			return choose(takesNull, !present || city == "a", present && city != "A")

@@ -80,6 +80,15 @@ func (f flow) image(m message, numbers bool) fields {
 		return image
 	}
 	maps.Copy(row, m.Values)
+	if f.has(tagged) {
+		row["tag"] = tagOf(m.Key)
+	}
+	if f.has(secret) {
+		row["pin"] = secretValue
+	}
+	if f.has(noisy) {
+		row["noise"] = "hum"
+	}
 	for _, column := range valueColumns {
 		image[column] = nil
 	}
@@ -128,6 +137,15 @@ func plainRow(f flow, m message) string {
 	}
 	if f.has(validTime) {
 		row["at"] = quoted(f.intervalText(m.Time))
+	}
+	if f.has(validTime) && f.has(epochTimes) {
+		row["at"] = json.RawMessage(fmt.Sprint(moment(m.Time).Unix()))
+	}
+	if f.has(mapped) {
+		row["log"] = json.RawMessage(object(fields{"place": row["seq"]}))
+		if delete(row, "seq"); m.Sequence[len(m.Sequence)-1] == firstOrdinal {
+			delete(row, "ordinal")
+		}
 	}
 	return object(row)
 }

@@ -3,11 +3,11 @@ package scenario
 import (
 	"slices"
 
-	"github.com/scd2c/scd2c/integration/internal/model"
+	"github.com/scd2c/scd2c/integration/internal/script"
 )
 
-// Scenario is a flow and what is done to it.
-type Scenario struct {
+// scenario is a flow and what is done to it.
+type scenario struct {
 	format   *format
 	features []string
 	actions  []action
@@ -36,50 +36,51 @@ var actions = []*actionKind{
 	{1, (*drawer).forget, (*world).explain},
 	{3, (*drawer).migrate, (*world).migrate},
 	{2, (*drawer).compact, (*world).compact},
-	{1, (*drawer).forget, (*world).forget},
+	erasure,
 	{1, (*drawer).reset, (*world).reset},
 	{1, func(*drawer) action { return action{} }, (*world).verify},
 }
 
+var erasure = &actionKind{1, (*drawer).forget, (*world).forget}
+
 // adoption can only be a flow's first action.
 var adoption = &actionKind{draw: (*drawer).adopt, play: (*world).adopt}
 
-// Step is one command, and what must hold after it.
-type Step struct {
-	Spec    string
-	SQL     []string // to run first
-	Command string
-	Args    []string
-	Files   []File // to be given as the last arguments
-
-	Batches []string // for undo: the files whose batches it is given; "" stands for the adoption
-
-	// For show: it must print Known, when it is asked for the last batch after the step with this index.
-	KnownAfter int
-	Known      []model.Row
-
-	Prints    map[string]int // how often the command prints each text
-	Refusal   string         // if not empty, the command exits 1 and says this
-	Summaries []Summary      // what run prints
-
-	// Tables holds the rows of the target, under "", and of each aggregate. Sinks holds what
-	// each dir sink must replay to. Compare them with rows that have passed through Normalize.
-	Tables, Sinks map[string][]model.Row
-	// The target may also have changed_at. KeepsTimes is set if a row that looks as before must keep that.
-	KeepsTimes bool
+// Story returns the scenario of a seed.
+// Unless it is varied, its input is files of JSON Lines, and its sinks are folders.
+func Story(seed uint64, varied bool) script.Story {
+	s := draw(seed)
+	if varied {
+		s.surround(seed)
+	}
+	return s.story()
 }
 
-// File is an input of a command.
-type File struct{ Name, Text string }
-
-// Summary is a line of run --json.
-type Summary struct {
-	Status string
-	Counts model.Counts
+// Erasing is a varied story in which a key is forgotten right after a run of one batch, whose changes the sinks
+// may still lack.
+func Erasing(seed uint64) script.Story {
+	s := draw(seed)
+	s.surround(seed)
+	isReplaced := func(name string) bool { return name == tagged || name == sinks || name == published }
+	s.features = append(slices.DeleteFunc(s.features, isReplaced), tagged, sinks)
+	i := int(seed % uint64(len(s.actions)))
+	for i > 0 && s.actions[i].kind != actions[0] {
+		i--
+	}
+	isLater := func(l line) bool { return l.file > 0 }
+	s.actions[i].options, s.actions[i].lines = nil, slices.DeleteFunc(slices.Clone(s.actions[i].lines), isLater)
+	s.actions = slices.Insert(s.actions, i+1, action{kind: erasure, number: int(seed % 2)})
+	return s.story()
 }
 
-// Steps returns the scenario's commands. The last is verify.
-func (s Scenario) Steps() []Step {
+func (s scenario) story() script.Story {
+	return script.Story{Folder: "dim", Steps: s.steps(), Shrink: func(fails script.Trial) {
+		shrink(s, func(smaller scenario) bool { return fails(smaller.steps) })
+	}}
+}
+
+// steps ends with verify.
+func (s scenario) steps() []script.Step {
 	w := &world{flow: flow{format: s.format, features: s.features}}
 	for _, a := range s.actions {
 		a.kind.play(w, a)

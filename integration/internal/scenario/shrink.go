@@ -1,14 +1,17 @@
 package scenario
 
-import "slices"
+import (
+	"slices"
 
-// Shrink drops all that it can from a scenario that fails, and returns what still does.
-// To stop it early, let fails return false from then on.
-func Shrink(s Scenario, fails func(Scenario) bool) Scenario {
+	"github.com/scd2c/scd2c/integration/internal/script"
+)
+
+// shrink drops all that it can from a scenario that fails. To stop it early, let fails return false from then on.
+func shrink(s scenario, fails func(scenario) bool) {
 	for shrunk := true; shrunk; {
 		shrunk = false
 		// try keeps a change if the scenario still fails with it.
-		try := func(change func(*Scenario)) bool {
+		try := func(change func(*scenario)) bool {
 			smaller := s
 			smaller.actions = slices.Clone(s.actions)
 			if change(&smaller); !fails(smaller) {
@@ -17,34 +20,24 @@ func Shrink(s Scenario, fails func(Scenario) bool) Scenario {
 			s, shrunk = smaller, true
 			return true
 		}
-		reduce(s.actions, func(rest []action) bool { return try(func(s *Scenario) { s.actions = rest }) })
-		reduce(s.keys(), func(rest []int) bool { return try(func(s *Scenario) { s.keepKeys(rest) }) })
-		reduce(s.features, func(rest []string) bool { return try(func(s *Scenario) { s.features = rest }) })
+		script.Reduce(s.actions, func(rest []action) bool { return try(func(s *scenario) { s.actions = rest }) })
+		script.Reduce(s.keys(), func(rest []int) bool { return try(func(s *scenario) { s.keepKeys(rest) }) })
+		script.Reduce(s.features, func(rest []string) bool { return try(func(s *scenario) { s.features = rest }) })
 		if s.format.envelope != "" {
-			try(func(s *Scenario) { s.format = plain })
+			try(func(s *scenario) { s.format = plain })
 		}
 		for i, a := range s.actions {
-			reduce(a.lines, func(rest []line) bool { return try(func(s *Scenario) { s.actions[i].lines = rest }) })
-			reduce(a.options, func(rest []string) bool {
-				return try(func(s *Scenario) { s.actions[i].options = rest })
+			script.Reduce(a.lines, func(rest []line) bool {
+				return try(func(s *scenario) { s.actions[i].lines = rest })
+			})
+			script.Reduce(a.options, func(rest []string) bool {
+				return try(func(s *scenario) { s.actions[i].options = rest })
 			})
 		}
 	}
-	return s
 }
 
-// reduce offers a list without ever smaller parts of it, from the end, and goes on from each offer that is accepted.
-func reduce[T any](list []T, accept func(rest []T) bool) {
-	for size := (len(list) + 1) / 2; size > 0; size /= 2 {
-		for end := len(list); end > 0; end -= size {
-			if rest := slices.Concat(list[:max(0, end-size)], list[end:]); accept(rest) {
-				list = rest
-			}
-		}
-	}
-}
-
-func (s *Scenario) keys() (keys []int) {
+func (s *scenario) keys() (keys []int) {
 	for _, a := range s.actions {
 		for _, l := range a.lines {
 			if l.kind != truncateLine && !slices.Contains(keys, l.key) {
@@ -55,7 +48,7 @@ func (s *Scenario) keys() (keys []int) {
 	return keys
 }
 
-func (s *Scenario) keepKeys(keys []int) {
+func (s *scenario) keepKeys(keys []int) {
 	for i, a := range s.actions {
 		s.actions[i].lines = slices.DeleteFunc(slices.Clone(a.lines), func(l line) bool {
 			return l.kind != truncateLine && !slices.Contains(keys, l.key)

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/scd2c/scd2c/integration/internal/model"
+	"github.com/scd2c/scd2c/integration/internal/script"
 )
 
 const (
@@ -19,9 +20,9 @@ const (
 		"mean: avg(spend), load: sum(weight), mean_load: avg(weight), heaviest: max(weight)}"
 )
 
-// Normalize spells all numbers in one way, whatever their type.
+// normalize spells all numbers in one way, whatever their type.
 // They have few enough digits for a float to tell them apart.
-func Normalize(rows []model.Row) []model.Row {
+func normalize(rows []model.Row) []model.Row {
 	for _, row := range rows {
 		for column, text := range row {
 			if number, err := strconv.ParseFloat(text, 64); err == nil && column != "version_id" {
@@ -33,8 +34,8 @@ func Normalize(rows []model.Row) []model.Row {
 }
 
 // tables returns the rows that show must print, for the target and for each aggregate.
-func (w *world) tables() map[string][]model.Row {
-	history, tables := w.mustHistory(), map[string][]model.Row{"": nil}
+func (w *world) tables() script.Tables {
+	history, tables := w.mustHistory(), script.Tables{"": nil}
 	m := w.model()
 	m.Markers = w.has(markers)
 	shown, _ := w.historyOf(m) // it has the same ties
@@ -44,11 +45,11 @@ func (w *world) tables() map[string][]model.Row {
 	if w.has(aggregates) {
 		spends := func(r model.Row) bool { return r["spend"] != "" && r["spend"][0] != '-' }
 		tables["by_city"] = measured(model.GroupBy(history, nil, "city"), true)
-		tables["totals"] = measured(model.GroupBy(history, spends), true)
+		tables["spenders"] = measured(model.GroupBy(history, spends), true)
 		tables["by_pair"] = measured(model.GroupBy(history, nil, "city", "name"), false)
 	}
 	for _, rows := range tables {
-		Normalize(rows)
+		normalize(rows)
 	}
 	return tables
 }
@@ -57,6 +58,9 @@ func (f flow) shown(v model.Version) model.Row {
 	row := f.keyRow(v.Key)
 	for column, text := range v.Values {
 		row[f.withNames(column)] = text
+	}
+	if f.has(tagged) {
+		row["tag"] = tagOf(v.Key)
 	}
 	if f.has(scd1) {
 		return row

@@ -5,11 +5,13 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/integration/internal/model"
+	"github.com/scd2c/scd2c/integration/internal/script"
 )
 
 // load is an input that the flow has applied.
 type load struct {
-	file      File // without a name for an adoption
+	file      script.File // without a name for an adoption
+	renamed   bool        // the file has the column mass
 	version   int64
 	events    []model.Event
 	snapshots []model.Snapshot
@@ -38,7 +40,7 @@ func (w *world) isKnown(in load) bool {
 		return l.file.Name == "" || l.version != in.version || l.file.Text != in.file.Text
 	})
 	switch {
-	case len(same) == 0 || w.has(lastWins): // no two files have one name
+	case len(same) == 0 || w.has(lastWins) || w.isStream(): // no two files have one name
 		return false
 	case w.format != snapshots || !slices.ContainsFunc(same, func(l load) bool { return !l.undone }):
 		return true
@@ -80,7 +82,7 @@ func (w *world) saysTheSame(in load) bool {
 
 // undo takes back one load, or two.
 func (w *world) undo(a action) {
-	step, loads := Step{Command: "undo", Args: []string{"--yes"}}, slices.Clone(w.loads)
+	step, loads := script.Step{Command: "undo", Args: []string{"--yes"}}, slices.Clone(w.loads)
 	for n := range choose(a.has(twoLoads), 2, 1) {
 		var left []int
 		for i, l := range loads {
@@ -92,12 +94,12 @@ func (w *world) undo(a action) {
 			break
 		}
 		l := &loads[left[(a.number+n*a.number/7)%len(left)]]
-		l.undone, step.Batches = true, append(step.Batches, l.file.Name)
+		l.undone, step.Undoes = true, append(step.Undoes, l.file.Name)
 		if l.compacted {
 			step.Refusal = "compacted"
 		}
 	}
-	if len(step.Batches) == 0 {
+	if len(step.Undoes) == 0 {
 		return
 	}
 	before := w.loads
@@ -124,7 +126,7 @@ func (w *world) knownAt(a action) {
 	}
 	then, old := w.past[a.number%len(w.past)], *w
 	old.setLoads(then.loads)
-	w.steps = append(w.steps, Step{Spec: w.spec(), Command: "show", KnownAfter: then.step, Known: old.tables()[""]})
+	w.add(script.Step{Command: "show", KnownAfter: then.step, Known: new(old.target())})
 }
 
 // pastMoment is the flow after one of the steps.
@@ -143,9 +145,7 @@ func (w *world) explain(a action) {
 		versions += choose(v.Key == key, 1, 0)
 	}
 	phrase := choose(w.has(scd1), "is the current row", "opened a version")
-	w.steps = append(w.steps, Step{
-		Spec: w.spec(), Command: "explain", Args: []string{"--key=" + key}, Prints: map[string]int{phrase: versions},
-	})
+	w.add(script.Step{Command: "explain", Args: []string{"--key=" + key}, Prints: map[string]int{phrase: versions}})
 }
 
 func (d *drawer) undo() action { return action{number: d.IntN(1000), options: d.some(5, twoLoads)} }

@@ -1,16 +1,21 @@
 package scenario
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/scd2c/scd2c/integration/internal/model"
+	"github.com/scd2c/scd2c/integration/internal/script"
 )
 
 // world is a flow and all that it has been told.
 type world struct {
 	flow
-	steps []Step
+	steps    []script.Step
+	written  string // the spec, as its file has it
+	hasTable bool   // the source table is made
+	sent     int    // how many rows it was given
 
 	started      bool // the flow has a batch, and so its tables
 	adopted      bool
@@ -42,22 +47,62 @@ func (w *world) mustHistory() []model.Version {
 	return history
 }
 
-// record adds a step, after which the tables must be as the world has them now.
-func (w *world) record(step Step) {
-	step.Spec = w.spec()
-	// Otherwise a row can change and change back, or another take its place that differs only in a hidden sequence.
-	isOneBatch := len(step.Files) <= 1 && !slices.Contains(step.Args, "--transaction-rows")
-	showsIdentity := w.has(scd1) || !w.isTimed() && !w.has(twoColumnOrder)
-	step.KeepsTimes = isOneBatch && showsIdentity && step.Command != "migrate"
+const specFile = "flow.yaml"
+
+// add appends a step on the present spec.
+func (w *world) add(step script.Step) {
+	if spec := w.spec(); spec != w.written {
+		step.Files, w.written = []script.File{{Name: specFile, Text: spec}}, spec
+	}
+	if w.has(inTable) {
+		w.inSource(&step)
+	}
+	step.Subject, step.Hidden = cmp.Or(step.Subject, specFile), w.hidden()
+	w.steps = append(w.steps, step)
+}
+
+// target is the flow as it is now.
+func (w *world) target() script.Target {
+	t := script.Target{Spec: specFile, Tables: script.Tables{"": nil}, Absent: !w.started, Tidy: normalize}
 	if w.started {
-		step.Tables, step.Sinks = w.tables(), map[string][]model.Row{}
+		t.Tables = w.tables()
+	}
+	return t
+}
+
+// record adds a step, after which the tables must be as the world has them now.
+func (w *world) record(step script.Step) {
+	t := w.target()
+	if len(step.Targets) > 0 {
+		t.Passing, t.Loads = step.Targets[0].Passing, step.Targets[0].Loads
+	}
+	// Otherwise a row can change and change back, or another take its place that differs only in a hidden sequence.
+	isOneBatch := len(step.Inputs) <= 1 && !step.Has("--transaction-rows")
+	showsIdentity := w.has(scd1) || !w.isTimed() && !w.has(twoColumnOrder)
+	t.KeepsTimes = isOneBatch && showsIdentity && (step.Command != "migrate" || !step.Writes())
+	if w.started {
 		w.past = append(slices.Clip(w.past), pastMoment{len(w.steps), w.loads})
 	}
-	for sink, table := range map[string]string{"rows": "", "groups": "by_city"} {
-		if rows, exists := step.Tables[table]; exists && w.has(sinks) && (len(rows) > 0 || !w.restarting[sink]) {
-			step.Sinks[sink] = rows
-			delete(w.restarting, sink)
+	for _, sink := range w.sinks() {
+		if rows, exists := t.Tables[sink.Of]; exists && w.started && (len(rows) > 0 || !w.restarting[sink.Name]) {
+			t.Sinks = append(t.Sinks, sink)
+			delete(w.restarting, sink.Name)
 		}
 	}
-	w.steps, w.hadSinks = append(w.steps, step), w.hadSinks || w.has(sinks)
+	step.Targets, w.hadSinks = []script.Target{t}, w.hadSinks || w.has(sinks)
+	w.add(step)
+}
+
+func (f flow) sinks() (all []script.Sink) {
+	if f.has(sinks) {
+		all = []script.Sink{{Name: "rows"}, {Name: "groups", Of: "by_city"}}
+	}
+	if f.has(mirrored) {
+		columns := []string{"id", "name", "city"}
+		all = append(all, script.Sink{Kind: script.ToMirror, Name: mirrorTable, Columns: columns})
+	}
+	if f.has(published) {
+		all = append(all, script.Sink{Kind: script.ToTopic, Name: "events"})
+	}
+	return all
 }
