@@ -15,11 +15,14 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/rig"
 )
 
+func schemaFolder(f *rig.Flow) string {
+	_, schema, _ := strings.Cut(f.Address, ";schema=")
+	return filepath.Join(os.Getenv("SCD2C_TEST_SPARK_WAREHOUSE"), schema+".db")
+}
+
 // holders lists the files of a flow's schema that have a text, the logs' too. The test server compresses none.
 func holders(t *testing.T, f *rig.Flow, text string) (paths []string) {
-	_, schema, _ := strings.Cut(f.Address, ";schema=")
-	root := filepath.Join(os.Getenv("SCD2C_TEST_SPARK_WAREHOUSE"), schema+".db")
-	rig.Must(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+	rig.Must(t, filepath.WalkDir(schemaFolder(f), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -71,17 +74,32 @@ func TestEveryTypeIsKeptAndAKeyIsErased(t *testing.T) {
 		"enableTypeWidening|true", "timestampNtz|supported")
 }
 
+func TestForgetNamesAWorkFolderThatIsInNoTable(t *testing.T) {
+	extra(t)
+	f := rig.NewFlow(t, rig.Spark, "{target: Dim, keys: id, sequence_by: s, keep_undo: 0, columns: {id: text, s: int}}")
+	f.Do("run", f.Write("a.csv", "id,s\nzq7key,1\n"))
+	stray := filepath.Join(schemaFolder(f), "dim__scd2c_work_0_dead_parts")
+	unfinished := filepath.Join(stray, "_temporary", "0", "_temporary", "attempt_1")
+	rig.Must(t, os.MkdirAll(unfinished, 0o777))
+	rig.Must(t, os.WriteFile(filepath.Join(unfinished, "part-0.parquet"), []byte("zq7key"), 0o666))
+	rig.Exits(t, f.Try("forget", "--key", "zq7key", "--yes"), 1, stray+" is in no table")
+	rig.Must(t, os.RemoveAll(stray))
+	f.Do("forget", "--key", "zq7key", "--yes")
+	rig.Lists(t, holders(t, f, "zq7"))
+}
+
 func TestAdoptTakesOverAutoCDCsTable(t *testing.T) {
 	needSpark(t)
 	w := newTwins(t, "{target: dim, keys: id, sequence_by: seq, except: seq, keep_undo: 0, "+
-		"columns: {id: bigint, seq: bigint, v: text}}")
+		"on_bad_row: quarantine, columns: {id: bigint, seq: bigint, v: text}}")
 	w.each(func(f *rig.Flow) {
 		f.Exec(t, `CREATE TABLE old AS SELECT * FROM (VALUES (1, 'a', 10, 20), (1, 'b', 20, NULL), (2, 'c', 10, 30))
 			AS r(id, v, "__START_AT", "__END_AT")`)
 	})
 	w.do("adopt", "--table", "old", "--yes")
-	w.do("run", w.duck.Write("late.csv", "id,seq,v\n1,15,late\n2,40,back\n"))
+	w.do("run", w.duck.Write("late.csv", "id,seq,v\n1,15,late\n2,40,back\n3,bad,row\n"))
 	w.agree()
+	rig.Contains(t, w.spark.Do("show", "--quarantine"), "3,bad,row")
 }
 
 func TestSnapshotsOfATableAndUndo(t *testing.T) {

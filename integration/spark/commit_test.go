@@ -15,7 +15,7 @@ import (
 
 // untilKilled kills a command as it sends the first fatal statement, and returns the call that has that.
 // The statement goes on to the server, unless it is to be held.
-func untilKilled(p *people.Flow, isHeld bool, fatal func(call string) bool, command, argument string) (last string) {
+func untilKilled(p *people.Flow, isHeld bool, fatal func(call string) bool, command string, args ...string) string {
 	started, doomed := make(chan *rig.Background, 1), make(chan string, 1)
 	run := sync.OnceValue(func() *rig.Background { return <-started })
 	server, address := gateway(p.T, p.Database, func(_ *http.Request, call string) bool {
@@ -27,7 +27,7 @@ func untilKilled(p *people.Flow, isHeld bool, fatal func(call string) bool, comm
 		return !isHeld
 	})
 	server.Start()
-	started <- p.Spawn(command, argument, "--db", address)
+	started <- p.Spawn(command, append(args, "--db", address)...)
 	if r := run().Result(); r.Code != -1 {
 		rig.Exits(p.T, r, 0)
 		return ""
@@ -97,4 +97,17 @@ func TestAKilledMoveIsFinished(t *testing.T) {
 	rig.Lists(t, p.Tables(t), "people")
 	p.Do("run", p.Batch())
 	rig.EqualLines(t, "the target", p.Shown(), p.WantedRows())
+}
+
+func TestTheFirstRunDropsWhatAKilledDryRunHasLeft(t *testing.T) {
+	extra(t)
+	p := people.NewSerial(t, rig.Spark, "")
+	p.SetSpec(people.Feed + "keep_undo: 0\nstate_schema: " + p.Schema("state") + "\n")
+	file := p.Batch()
+	untilKilled(p, true, regexp.MustCompile(`INSERT INTO \S+_aside_`).MatchString, "run", file, "--dry-run")
+	if len(p.Tables(t)) == 0 {
+		t.Fatal("the dry run has left nothing")
+	}
+	p.Do("run", file)
+	rig.Lists(t, p.Tables(t), "people")
 }

@@ -54,13 +54,13 @@ func TestABatchOfOneKeyIsAtMost15StatementsAndReadsOnlyItsFiles(t *testing.T) {
 	starting := func(start string) func(string) bool {
 		return func(sql string) bool { return strings.HasPrefix(sql, start) }
 	}
-	batch := sent[slices.IndexFunc(sent, starting("CREATE "))-1:] // from the look into the ledger
+	// Before its first table, a batch looks itself up in the ledger. All else there is once for each run.
+	batch := sent[slices.IndexFunc(sent, starting("CREATE "))-1:]
 	batch = batch[:slices.IndexFunc(batch, starting("DROP "))+1]
 	others = slices.DeleteFunc(slices.Clone(batch), starting("MERGE "))
 	if len(batch) > 15 || len(batch)-len(others) != 4 {
 		t.Errorf("the batch is %d of these statements:\n%s", len(batch), strings.Join(sent, "\n"))
 	}
-	t.Log(strings.Join(sent, "\n"))
 }
 
 func TestAKeyIsFoundAfterItsTypeHasChanged(t *testing.T) {

@@ -14,10 +14,11 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
-// list runs a command that gives some texts in each row. It gives no rows for a table or a schema that is not there.
+// list runs a command that gives some texts in each row. It gives no rows for what is not there.
 func list(ctx context.Context, c *engine.Conn, width int, command string) ([][]value.Value, error) {
 	rows, err := c.Table(ctx, command, width)
-	if a, _ := errors.AsType[answer](err); a.class == "TABLE_OR_VIEW_NOT_FOUND" || a.class == "SCHEMA_NOT_FOUND" {
+	a, _ := errors.AsType[answer](err)
+	if slices.Contains([]string{"TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "PATH_NOT_FOUND"}, a.class) {
 		return nil, nil
 	}
 	return rows, err

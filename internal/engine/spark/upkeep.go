@@ -1,16 +1,21 @@
 package spark
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/emit"
+	"github.com/scd2c/scd2c/internal/sql/staged"
 )
 
 // Compact takes old files only from scd2c's own tables, and no sooner than the table's retention allows.
@@ -30,10 +35,45 @@ func (*cluster) Compact(table string, own bool) []string {
 
 // Purge is needed since a delete only marks rows, and old versions and failed writes keep the files that had them.
 func (*cluster) Purge(ctx context.Context, c *engine.Conn, tables []*ir.Table) error {
-	err := c.ExecSQL(ctx, "SET spark.databricks.delta.retentionDurationCheck.enabled = false")
-	for ; err == nil && len(tables) > 0; tables = tables[1:] {
-		if err := purge(ctx, c, emit.TableName(c.Dialect(), tables[0])); err != nil {
-			return fmt.Errorf("the files of %v may still hold the erased values: %w", tables, err)
+	if err := c.ExecSQL(ctx, "SET spark.databricks.delta.retentionDurationCheck.enabled = false"); err != nil {
+		return err
+	}
+	for i, t := range tables {
+		if err := purge(ctx, c, emit.TableName(c.Dialect(), t)); err != nil {
+			return fmt.Errorf("the files of %v may still hold the erased values: %w", tables[i:], err)
+		}
+	}
+	return refuseStrayWork(ctx, c, staged.Claims(tables[0]))
+}
+
+var globSigns = regexp.MustCompile(`[*?\[\]{}\\]`)
+
+// refuseStrayWork names the folder of a work table that the catalog does not list, which no statement can remove.
+// A server leaves one if it dies while it makes the table, and has its files in a hidden folder until they are whole.
+func refuseStrayWork(ctx context.Context, c *engine.Conn, claims *ir.Table) error {
+	current, err := c.Texts(ctx, "SELECT current_schema()")
+	if err != nil {
+		return err
+	}
+	d := c.Dialect()
+	facts, err := list(ctx, c, 2, "DESCRIBE SCHEMA "+d.Quote(cmp.Or(claims.Schema, current[0])))
+	at := slices.IndexFunc(facts, func(fact []value.Value) bool { return fact[0].Text == "Location" })
+	if at < 0 {
+		return err
+	}
+	stem := strings.ToLower(strings.TrimSuffix(claims.Name, "claims"))
+	pattern := globSigns.ReplaceAllString(facts[at][1].Text, `\$0`) + "/" + stem +
+		"{work,script}_*/{part-*,_temporary/*/*/part-*,_temporary/*/_temporary/*/part-*}"
+	files, err := list(ctx, c, 1, "SELECT path FROM binaryFile."+d.Quote(pattern))
+	if len(files) == 0 {
+		return err
+	}
+	listed, err := namesIn(ctx, c, "TABLES", claims.Schema, stem+"*") // another writer's, begun after the erasure
+	for _, file := range files {
+		folder := regexp.MustCompile("^.*/(" + stem + "[^/]*)").FindStringSubmatch(file[0].Text)
+		if err == nil && !slices.Contains(listed, folder[1]) {
+			return diag.Connection.Errorf("%s is in no table, and may still hold the erased values", folder[0]).
+				WithHint("unless a batch is running, remove that folder; then run the command again")
 		}
 	}
 	return err

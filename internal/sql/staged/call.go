@@ -3,6 +3,7 @@ package staged
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -49,7 +50,7 @@ func (c *call) send(step ir.Step) (written int64) {
 	written, c.err = c.db.Exec(c.ctx, step)
 	// A dry run makes no schema for a new flow, and so works in the session's own.
 	if work, is := step.Statement.(ir.CreateAs); is && errors.Is(c.err, ErrNoSchema) && work.Table.Schema != "" {
-		work.Table.Schema = ""
+		work.Table.Schema, work.Table.Name = "", c.anyAside()+strings.TrimPrefix(work.Table.Name, c.anyWork())
 		written, c.err = c.db.Exec(c.ctx, step)
 	}
 	return written

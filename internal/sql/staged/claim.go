@@ -115,6 +115,11 @@ func (c *call) workPrefix() string {
 func (s *Session) anyWork() string   { return s.lock + reserved + "work_" }
 func (s *Session) anyScript() string { return s.lock + reserved + "script_" }
 
+// anyAside starts the work tables that are in the session's schema, since the flow's was not there.
+func (s *Session) anyAside() string {
+	return s.lock + reserved + "aside_" + strings.ToLower(s.table.Schema) + "_"
+}
+
 func (s *Session) isLock() ir.Expr { return claimLock.Eq(ir.Str(s.lock)) }
 
 // claimWhere is the lock's row, if the conditions hold.
@@ -179,7 +184,19 @@ func (s *Session) CatchUp(ctx context.Context, lock *ir.Table) error {
 		}
 	}
 	c.dropLeftovers(s.base.number)
+	if c.err == nil && !s.base.exists && s.table.Schema != "" {
+		c.dropAside()
+	}
 	return c.err
+}
+
+// dropAside drops what a killed dry run has left before the flow's first commit. There is none in a schema that the
+// session lacks, or may not list.
+func (c *call) dropAside() {
+	names, _ := c.db.Tables(c.ctx, &ir.Table{Name: c.anyAside()}, c.anyAside())
+	for _, name := range names {
+		c.drop(&ir.Table{Name: name})
+	}
 }
 
 // dropLeftovers drops the work tables of other sessions from before a commit.

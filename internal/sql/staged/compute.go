@@ -172,12 +172,8 @@ func (c *call) store(into *sheet, group []*result) int64 {
 	}
 	written := c.send(step)
 	for i, r := range group {
-		r.failed = c.err != nil
-		if r.failed {
-			continue
-		}
-		r.writes, r.cost = nil, cost{}
-		if written != 0 {
+		r.end(c.err)
+		if !r.failed && written != 0 {
 			r.stored = parts[i]
 		}
 	}
@@ -194,6 +190,7 @@ func (c *call) ask(group []*result) {
 		return
 	} else if only := group[0].writes[0]; len(group) == 1 && only.step.Statement == nil {
 		c.query(c.ready(only.rows), group[0].each) // it may be long, or in order
+		group[0].end(c.err)
 		return
 	}
 	all, parts := newSheet(true), make([]*part, len(group))
@@ -215,10 +212,7 @@ func (c *call) ask(group []*result) {
 				c.err = r.each(all.pick(row, parts[i]))
 			}
 		}
-		r.failed = c.err != nil
-		if !r.failed {
-			r.writes, r.cost = nil, cost{}
-		}
+		r.end(c.err)
 	}
 }
 

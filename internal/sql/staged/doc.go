@@ -25,9 +25,10 @@
 //  4. Mark the claim as done, and drop the outcomes.
 //
 // The claim lists the outcomes, so the next writer does 3 and 4 for one that died. A merge that outlives its client
-// does no harm, whenever it wakes. If it began before its outcome was applied, the engine must refuse it, since
+// does no harm. If it began before its outcome was applied, the engine must refuse it, since
 // another statement has changed its rows. If it began later, it repeats that statement, or finds the claim done.
-// No next commit is applied until the outcome's table is dropped, so it cannot be read after that.
+// No next commit is applied until the outcome's table is dropped, so it cannot be read after that. Nothing stops
+// a merge that wakes after its table has been dropped and made again, or a DROP or an ALTER that wakes late.
 //
 // session.go sorts the steps, and call.go sends them. work.go has the work tables, outcome.go the outcomes, and
 // relations.go the queries that stand in for writes. result.go has the results, compute.go the rounds, and sheet.go

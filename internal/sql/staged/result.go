@@ -142,6 +142,14 @@ func (r *result) isForeign() bool {
 	return slices.ContainsFunc(r.writes, func(w write) bool { return w.foreign })
 }
 
+// end notes how the statement that computes it has ended.
+func (r *result) end(err error) {
+	r.failed = err != nil
+	if !r.failed {
+		r.writes, r.cost = nil, cost{}
+	}
+}
+
 func (r *result) isCheck() bool {
 	return slices.ContainsFunc(r.writes, func(w write) bool {
 		_, is := w.step.Statement.(ir.MustBeEmpty)
