@@ -1,14 +1,34 @@
 package semantics
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/internal/command/admin"
 )
 
 func TestAnInputThatIsDroppedLeavesNoValueInALogDownstream(t *testing.T) {
+	dropInput(t, func(_ *testing.T, middle *rig.Flow) { middle.Do("migrate", "--yes") })
+}
+
+func TestAMigrationThatDropsAnInputIsFinishedByTheNext(t *testing.T) {
+	dropInput(t, func(t *testing.T, middle *rig.Flow) {
+		sweep := &rig.Sweep{Only: regexp.MustCompile("^COMMIT")}
+		for more := true; more; more = sweep.At != "" {
+			if _, err := admin.Migrate(t.Context(), middle.Config(sweep.Options()), nil, true); sweep.At == "" {
+				rig.Must(t, err)
+			}
+		}
+		if sweep.Failures() < 2 {
+			t.Fatalf("only %d migrations were cut short", sweep.Failures())
+		}
+	})
+}
+
+func dropInput(t *testing.T, migrate func(t *testing.T, middle *rig.Flow)) {
 	rig.OnOneEngine(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, engine string) {
@@ -27,7 +47,7 @@ func TestAnInputThatIsDroppedLeavesNoValueInALogDownstream(t *testing.T) {
 		last.Do("run")
 
 		// The column gets another type, so the sink begins again.
-		flowOf("middle", "from: codes.yaml\nselect: {v: code}\n").Do("migrate", "--yes")
+		migrate(t, flowOf("middle", "from: codes.yaml\nselect: {v: code}\n"))
 		rig.EqualRows(t, "the sink", last.SinkRows("last"), last.Rows())
 		p.Do("forget", "--key", "1", "--yes")
 		for table, rows := range p.Contents() {

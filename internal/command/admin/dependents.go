@@ -15,6 +15,7 @@ import (
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // refuseJoined is for a command that works on events.
@@ -112,8 +113,13 @@ func (c *command) inEach(ctx context.Context, flows []session.Config, do layoutA
 }
 
 // followTypes gives a joined flow the types that its inputs have been migrated to, as its next run would.
-// Any other misfit is left to LiveJoin.
+// Like that run, it first ends a migration that was interrupted. Any other misfit is left to LiveJoin.
 func (c *command) followTypes(ctx context.Context) error {
+	if c.State.Migration != nil && c.Spec.IsJoined() {
+		if err := migration.Recover(ctx, c.Session); err != nil {
+			return err
+		}
+	}
 	l, err := c.Live()
 	if err != nil || !c.Spec.IsJoined() || !l.Flow.IsJoined() || l.Flow.Join.IsBound() {
 		return err
@@ -149,19 +155,41 @@ func (c *command) followDownstream(ctx context.Context, then layoutAction) error
 	})
 }
 
+// beginRemoval reports whether a migration drops an input, or one that was interrupted has. It leaves a note, since
+// the stored meaning will no longer tell.
+func (c *command) beginRemoval(ctx context.Context, next *flow.Flow) (bool, error) {
+	if !c.act || !next.IsJoined() {
+		return false, nil
+	}
+	isDropped := func(target flow.TableName) bool { return !slices.Contains(next.Reads(), target) }
+	if slices.ContainsFunc(c.State.Meaning.Reads(), isDropped) {
+		return true, c.noteRemoval(ctx, "unfinished")
+	}
+	note, err := c.Position(ctx, store.Removal)
+	return note != "", err
+}
+
+func (c *command) noteRemoval(ctx context.Context, note string) error {
+	return c.Conn.Transaction(ctx, func() error { return c.Store().SetPosition(ctx, store.Removal, note) })
+}
+
 // handOnRemoval is for a flow that has stopped reading another. forget in that one no longer reaches the flows
 // downstream, so they must give up its values at once.
-func (c *command) handOnRemoval(ctx context.Context) {
+func (c *command) handOnRemoval(ctx context.Context) error {
 	err := c.followDownstream(ctx, func(own *command, ctx context.Context, l *schema.Layout) error {
 		if !own.Spec.IsJoined() { // its spec was not found
 			return nil
 		}
 		return own.deliver(ctx, l) // the log keeps old rows until a sink that begins again has done so
 	})
-	if err != nil {
-		c.Notef("warning: forget in a flow that %s no longer reads will miss the joined flows downstream, "+
-			"until each has run: %v", c.Spec.Target, err)
+	if err == nil {
+		return c.noteRemoval(ctx, "")
+	} else if diag.From(err).Retryable {
+		return fmt.Errorf("the flow is migrated, but run this command again for the flows downstream: %w", err)
 	}
+	c.Notef("warning: forget in a flow that %s no longer reads will miss the joined flows downstream, "+
+		"until each has run: %v", c.Spec.Target, err)
+	return nil
 }
 
 // readyForErasure has a joined flow's sinks take what waits for them. Nothing tells which of it is the key's.

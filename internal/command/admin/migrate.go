@@ -84,9 +84,10 @@ func (c *command) migrate(ctx context.Context, renames map[string]string) error 
 		return err
 	}
 	l, upgrades := schema.New(next), c.State.Format < schema.FormatVersion
-	dropsInput := slices.ContainsFunc(c.State.Meaning.Reads(), func(target flow.TableName) bool {
-		return !slices.Contains(next.Reads(), target)
-	})
+	removes, err := c.beginRemoval(ctx, next)
+	if err != nil {
+		return err
+	}
 	if upgrades {
 		c.addf("upgrade the flow from format %d to %d, which earlier releases of scd2c cannot open",
 			c.State.Format, schema.FormatVersion)
@@ -103,11 +104,11 @@ func (c *command) migrate(ctx context.Context, renames map[string]string) error 
 	if err == nil && c.act && next.IsJoined() {
 		err = c.refresh(ctx, l)
 	}
+	if err == nil && removes {
+		err = c.handOnRemoval(ctx)
+	}
 	if err != nil {
 		return err
-	}
-	if c.act && dropsInput {
-		c.handOnRemoval(ctx)
 	}
 	return c.deliver(ctx, l)
 }

@@ -84,6 +84,7 @@ const (
 	FeedTable = "feed table" // the one table that a change-capture feed has shown
 	FeedLog   = "feed log"   // what package logorder has seen of its log
 	Cursor    = "cursor"     // the table and the column by which it is read
+	Removal   = "removal"    // set until the flows downstream have followed the dropping of an input
 	Spellings = "spellings"  // the flow's format.Spellings
 )
 
