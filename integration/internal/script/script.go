@@ -76,6 +76,11 @@ func (s Step) Has(flag string) bool { return slices.Contains(s.Args, flag) }
 // Writes reports whether the command is one that changes a flow.
 func (s Step) Writes() bool { return s.Command == "run" || s.Has("--yes") }
 
+// Delivers reports whether the command is sure to give the sinks all that waits for them.
+func (s Step) Delivers() bool {
+	return s.Writes() && s.Refusal == "" && !s.Has("--dry-run") && s.Command != "compact"
+}
+
 // File is a spec or an input, by its path in the story's folder.
 type File struct{ Name, Text string }
 

@@ -17,10 +17,12 @@ import (
 
 // memory is what the walk has seen of a flow.
 type memory struct {
-	reader    rig.TimesReader
-	batches   map[string][]string // the numbers that undo is to be given for each load
-	lastBatch map[int]int         // by step
-	fetched   []string            // the records of its program's sink
+	reader         rig.TimesReader
+	batches        map[string][]string // the numbers that undo is to be given for each load
+	lastBatch      map[int]int         // by step
+	fetched        []string            // the records of its program's sink
+	sinksAreBehind bool                // a command was killed after its commit, and none has delivered since
+	hasBlanks      bool                // forget has found changes waiting for its sinks
 }
 
 func newMemory() *memory { return &memory{batches: map[string][]string{}, lastBatch: map[int]int{}} }
@@ -143,7 +145,7 @@ func (w *walker) checkTarget(want script.Target) {
 		rig.EqualRows(w.t, "show "+want.Spec+" "+table, tidy(want, shown[table]), want.Tables[table])
 	}
 	for _, sink := range want.Sinks {
-		if !w.sinksAreBehind {
+		if !w.turnTo(want.Spec).sinksAreBehind {
 			w.checkSink(want, sink, shown[sink.Of])
 		}
 	}

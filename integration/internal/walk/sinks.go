@@ -3,6 +3,7 @@ package walk
 import (
 	"context"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -34,8 +35,17 @@ func (w *walker) replay(want script.Target, sink script.Sink) []model.Row {
 	case script.ToProgram:
 		lines = w.fetch(want.Spec, sink.Name)
 	}
-	return rig.Replay(w.t, rig.ParseRecords(w.t, lines))
+	records := rig.ParseRecords(w.t, lines)
+	if w.turnTo(want.Spec).hasBlanks {
+		for i, r := range records {
+			records[i].Old = nullMember.ReplaceAll(r.Old, nil)
+		}
+	}
+	return rig.Replay(w.t, records)
 }
+
+// nullMember is what forget makes of a waiting value. Without those, an old row is found by its key and its interval.
+var nullMember = regexp.MustCompile(`,"\w+":null`)
 
 func (w *walker) checkMirror(sink script.Sink, shown []model.Row) {
 	var got, want []string

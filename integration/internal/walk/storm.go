@@ -151,6 +151,9 @@ func (s *weather) execute(step turn, args []string) (r rig.Result, wasCalm bool)
 		r, finished := c.call()
 		if finished {
 			seen.finish()
+			if r.Code != 0 && step.Refusal == "" { // it was done already
+				s.turnTo(step.Subject).sinksAreBehind = true
+			}
 			return r, !c.disturbed
 		}
 		if seen.look() { // what a call has to do has changed, so that is swept from its start too
@@ -158,7 +161,7 @@ func (s *weather) execute(step turn, args []string) (r rig.Result, wasCalm bool)
 			if c.leavesSinks && seen.isDone() {
 				c.notef("# its sinks are left to the next command")
 				seen.finish()
-				s.sinksAreBehind = true
+				s.turnTo(step.Subject).sinksAreBehind = true
 				return rig.Result{}, false
 			}
 		}
@@ -174,9 +177,8 @@ func (c *sweep) canLeaveSinks() bool {
 	}
 	next, isTopic := later[0], func(sink script.Sink) bool { return sink.Kind == script.ToTopic }
 	isOneBatch := len(step.Inputs) <= 1 && step.Refusal == "" && !step.Has("--transaction-rows")
-	delivers := next.Writes() && next.Refusal == "" && !next.Has("--dry-run") && next.Command != "compact"
 	hasTopic := slices.ContainsFunc(step.Targets[0].Sinks, isTopic)
-	return isOneBatch && delivers && next.Subject == step.Subject && !hasTopic
+	return isOneBatch && next.Delivers() && next.Subject == step.Subject && !hasTopic
 }
 
 func (c *sweep) oneIn(n int) bool { return n > 0 && c.IntN(n) == 0 }

@@ -65,9 +65,8 @@ type walker struct {
 
 	flows map[string]*memory // by the path of the spec
 	// By folder, how often each text was in files and topics when it became hidden.
-	hidden         map[string]map[string]int
-	published      []string // as the sinks' topic was last read
-	sinksAreBehind bool     // the storm has left the step at hand unfinished
+	hidden    map[string]map[string]int
+	published []string // as the sinks' topic was last read
 }
 
 // turn is a step of a story.
@@ -160,7 +159,10 @@ func (w *walker) play(step turn) {
 		w.Dir = dir
 		w.notef("$ cd ../%s", step.story.Folder)
 	}
-	w.sinksAreBehind = false
+	if step.Delivers() {
+		m := w.turnTo(step.Subject)
+		m.hasBlanks, m.sinksAreBehind = m.hasBlanks || m.sinksAreBehind && step.Command == "forget", false
+	}
 	w.prepare(step.Step)
 	w.hide(step.Hidden)
 	ledgers := w.ledgerLengths(step)
