@@ -29,5 +29,6 @@ func (c cluster) drop() {
 
 // partlyLate is the sequence of a batch, of which 10% fall anywhere in a history of some events.
 func partlyLate(events int) string {
-	return fmt.Sprintf("IF(i %% 10 = 0, (i + k * 7919) %% %d * %d + %d, %s)", events, sequenceGap, sequenceGap/2, inOrder)
+	return fmt.Sprintf("IF(i %% 10 = 0, (i + k * 7919) %% %d * %d + %d, %s)",
+		events, sequenceGap, sequenceGap/2, inOrder)
 }

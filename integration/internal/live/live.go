@@ -90,11 +90,11 @@ func steps(seed uint64, actions []uint64) []script.Step {
 }
 
 func (w *world) act() {
-	switch n := w.IntN(10); {
-	case n == 0:
+	switch n := w.IntN(10); n {
+	case 0:
 		w.add("run", "orders.yaml", "--from-start")
 		w.add("run", ".")
-	case n == 1:
+	case 1:
 		w.forgotten = append(w.forgotten, w.IntN(keys))
 		w.next.Already = "must first have"
 		w.add("forget", "orders.yaml", "--yes", "--key", strconv.Itoa(w.forgotten[len(w.forgotten)-1]))
