@@ -20,7 +20,7 @@ type recorder struct {
 
 func (r *recorder) note(what string, rows ir.Relation) {
 	var names []string
-	for _, t := range ir.Scanned(rows) {
+	for _, t := range scannedWithSubqueries(rows) {
 		if strings.Contains(t.Name, "_work_") {
 			names = append(names, "~")
 		} else {

@@ -48,7 +48,8 @@ func outlineSteps(t *testing.T, can ir.Capabilities, steps []ir.Step) (lines []s
 		case ir.CreateAs:
 			line = fmt.Sprint("make ", s.Table, " from ", ir.Scanned(s.Rows))
 		case ir.Merge:
-			line = fmt.Sprint("merge ", s.Into, " from ", ir.Scanned(s.Rows), ", deletes ", s.Gone.Exists())
+			line = fmt.Sprint("merge ", s.Into, " from ", scannedWithSubqueries(s.Rows),
+				", deletes ", s.Gone.Exists())
 		case ir.Update:
 			line = fmt.Sprint("update ", s.Table)
 		}
@@ -71,8 +72,8 @@ func TestNoTableChangesBeforeTheClaimAndTheLedgerComesLast(t *testing.T) {
 		"make ~parts from [claims]",
 		"make ~parts_2 from [~input ~input ~input]", // a delete by whole keys does not read its table
 		"update claims",
-		"merge people from [~parts_2 claims], deletes true",
-		"merge ledger from [~parts_2 claims], deletes false",
+		"merge people from [~parts_2 claims ~parts], deletes true",
+		"merge ledger from [~parts_2 claims ~parts], deletes false",
 		"update claims")
 }
 
@@ -100,4 +101,15 @@ func TestOnlyADisjointWriteDoesWithoutTheWritesBefore(t *testing.T) {
 		steps := []ir.Step{{Statement: addTo(people)}, {Statement: rename, Disjoint: disjoint}}
 		expect(t, outlineSteps(t, ir.Capabilities{}, steps)[2:4], want...)
 	}
+}
+
+// scannedWithSubqueries also finds the claim, which a merge reads in its condition.
+func scannedWithSubqueries(rows ir.Relation) (tables []*ir.Table) {
+	rewriter(func(e ir.Expr) ir.Expr { return e }, func(r ir.Relation) ir.Relation {
+		if scan, isScan := r.(ir.Scan); isScan {
+			tables = append(tables, scan.Table)
+		}
+		return r
+	}).Rows(rows)
+	return tables
 }
